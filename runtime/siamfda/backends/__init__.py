@@ -1,0 +1,1 @@
+"""Backends run a plan's two graphs, and do nothing else."""

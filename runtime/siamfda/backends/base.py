@@ -1,0 +1,51 @@
+"""The contract between the tracker and whatever runs the graphs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from siamfda.crop import Window
+
+BACKENDS = ("tensorrt", "cudnn", "onnxruntime")  # in order of preference
+PRECISIONS = ("fp32", "fp16", "int8")
+MAX_TARGETS = 256
+
+
+class Maps(NamedTuple):
+    cls: np.ndarray  # float32 [N, 1, S, S] logits
+    loc: np.ndarray  # float32 [N, 4, S, S] crop pixels to the left, top, right and bottom side
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to load. A backend raises BackendError rather than swap anything that is named here."""
+
+    gpu: int | None  # a CUDA device's index, or None for the CPU
+    precision: str = "auto"  # auto: the fastest that the plan permits
+    threads: int | None = None  # CPU threads; None for every core that this process may use
+    max_batch: int = 32  # the largest batch worth preparing for; larger ones run in parts
+
+
+class Backend(ABC):
+    """A loaded plan, built as `Backend(plan, request)`. Threads may share it; results are the caller's."""
+
+    name: str
+    device: str  # "cpu", or such as "cuda:0 (NVIDIA H100)"
+    precision: str
+    form: str  # "fused" or "standard"
+    batches_well: bool  # whether one call with N windows is faster than N calls
+
+    @abstractmethod
+    def template(self, window: Window) -> np.ndarray:
+        """The target's correlation kernels, float32 [1, C, K, K]."""
+
+    @abstractmethod
+    def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
+        """Maps for each window, which may be of different frames. Callers never change `kernels` in place."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free the device's memory."""

@@ -1,0 +1,73 @@
+"""What counts as a frame, and the limits on its size."""
+
+from abc import ABC, abstractmethod
+
+import cv2
+import numpy as np
+
+from siamfda.errors import InputError
+
+MAX_FRAME_SIDE = 16384
+MAX_FRAME_PIXELS = 8192 * 8192
+
+
+class Frame(ABC):
+    """A picture that yields BGR pixels a region at a time, so that a tracker pays only for its window."""
+
+    width: int
+    height: int
+
+    @abstractmethod
+    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        """uint8 BGR [bottom - top, right - left, 3]; the bounds are non-empty and inside the frame."""
+
+    def pixels(self) -> np.ndarray:
+        return self.region(0, 0, self.width, self.height)
+
+
+class ArrayFrame(Frame):
+    """A grey, BGR or BGRA array in host memory."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        check_layout(array.shape, array.dtype)
+        self.array = array
+        self.height, self.width = array.shape[:2]
+
+    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        part = self.array[top:bottom, left:right]
+        channels = part.shape[2] if part.ndim == 3 else 1
+        if channels == 3:
+            return part
+        return cv2.cvtColor(part, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < 1:
+        raise InputError(f"the frame is empty ({width}x{height}); pass a decoded picture")
+    if max(width, height) > MAX_FRAME_SIDE or width * height > MAX_FRAME_PIXELS:
+        raise InputError(
+            f"a {width}x{height} frame is over the limit of {MAX_FRAME_SIDE} pixels a side "
+            f"and {MAX_FRAME_PIXELS:,} in all; scale it down"
+        )
+
+
+def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if dtype != np.uint8:
+        raise InputError(f"the frame is {dtype}; convert it to uint8, 0 to 255")
+    if len(shape) != 2 and not (len(shape) == 3 and shape[2] in (1, 3, 4)):
+        raise InputError(f"the frame has shape {shape}; pass height x width, with 1, 3 or 4 channels last")
+    check_size(shape[1], shape[0])
+
+
+def as_frame(image: object) -> Frame:
+    if isinstance(image, Frame):
+        return image
+    if isinstance(image, np.ndarray):
+        return ArrayFrame(image)
+    if hasattr(image, "__cuda_array_interface__"):
+        from siamfda.gpu.frames import DeviceFrame
+
+        return DeviceFrame(image)
+    if image is None:
+        raise InputError("the frame is None, as when a read fails or the video has ended; check the read")
+    raise InputError(f"the frame is a {type(image).__name__}; pass a uint8 BGR NumPy or CUDA array")

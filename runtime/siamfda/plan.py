@@ -1,0 +1,158 @@
+"""The plan file: a zip of a JSON manifest, the graphs, sample crops with their maps, and stored engines."""
+
+import json
+import math
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from siamfda.errors import InputError, PlanError
+from siamfda.files import replacing
+from siamfda.settings import Settings
+
+FORMAT = 1
+BUNDLED = Path(__file__).parent / "bundled" / "lite.plan"
+GRAPHS = ("template", "search")
+MAX_PLAN_BYTES = 4 << 30
+MAX_MANIFEST_BYTES = 1 << 20
+MAX_CROP_SIZE = 1024
+SAMPLE_COUNT = 2
+_ENGINE_MEMBER = re.compile(r"engines/([A-Za-z0-9_-][A-Za-z0-9_.-]*)")
+
+
+@dataclass(frozen=True)
+class Geometry:
+    template_size: int
+    search_size: int
+    stride: int  # crop pixels between map cells
+    map_size: int
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if type(value) is not int or not 1 <= value <= MAX_CROP_SIZE:
+                raise InputError(f"{name} is {value!r}, not a whole number from 1 to {MAX_CROP_SIZE}")
+
+
+class Samples(NamedTuple):
+    """Crops, and their FP32 maps from the CPU, against which every engine is checked."""
+
+    template: np.ndarray  # uint8 [2, T, T, 3]
+    search: np.ndarray  # uint8 [2, X, X, 3]
+    cls: np.ndarray  # float32 [2, 1, S, S]
+    loc: np.ndarray  # float32 [2, 4, S, S]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    model: str
+    geometry: Geometry
+    settings: Settings
+    fp16: bool  # a permission: FP32 runs where it is faster
+    graphs: dict[str, bytes]  # ONNX: "template" and "search" in fused FP32 form, and maybe "search.int8"
+    samples: Samples
+    engines: dict[str, bytes] = field(default_factory=dict)  # by key
+
+    @property
+    def int8(self) -> bool:
+        return "search.int8" in self.graphs
+
+    def manifest(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "model": self.model,
+            "geometry": asdict(self.geometry),
+            "settings": asdict(self.settings),
+            "fp16": self.fp16,
+        }
+
+    def members(self) -> Iterator[tuple[str, bytes]]:
+        yield "manifest.json", json.dumps(self.manifest(), indent=2).encode()
+        for name, graph in self.graphs.items():
+            yield f"{name}.onnx", graph
+        for name, array in self.samples._asdict().items():
+            yield f"samples/{name}.raw", array.tobytes()
+        for key, engine in self.engines.items():
+            yield f"engines/{key}", engine
+
+
+def write_plan(plan: Plan, path: Path) -> None:
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, content in plan.members():
+            # Weights barely shrink, and inflating them would slow every start.
+            method = zipfile.ZIP_DEFLATED if name.startswith("samples/") else zipfile.ZIP_STORED
+            entry = zipfile.ZipInfo(name)  # dated 1980, so that equal plans are equal files
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, method)
+
+
+def read_plan(path: str | os.PathLike[str] | None = None) -> Plan:
+    """Read a plan; by default, the bundled one."""
+    file = BUNDLED if path is None else Path(path)
+    if not file.is_file():
+        raise PlanError(f"there is no plan at {file}; check the path, or make one with fda-export")
+    with file.open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                return _read_archive(archive, file)
+        except PlanError:
+            raise
+        except (
+            *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError),
+            *(KeyError, TypeError, ValueError),
+        ) as error:
+            raise PlanError(
+                f"{file} is not a plan, or is damaged ({error}); make one with fda-export"
+            ) from None
+
+
+def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_PLAN_BYTES:
+        raise PlanError(
+            f"{file} unpacks to more than the limit of {MAX_PLAN_BYTES >> 30} GiB; export it again"
+        )
+    size = file.stat().st_size
+
+    def read(name: str, limit: int) -> bytes:
+        entry = archive.getinfo(name)
+        if entry.file_size > limit or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} is too large or oddly packed")
+        with archive.open(entry) as member:
+            return member.read(entry.file_size)  # a bound on inflation, whatever the data hold
+
+    def array(name: str, dtype: str, *shape: int) -> np.ndarray:
+        raw = read(f"samples/{name}.raw", SAMPLE_COUNT * math.prod(shape) * np.dtype(dtype).itemsize)
+        return np.frombuffer(raw, dtype).reshape(SAMPLE_COUNT, *shape)
+
+    manifest = json.loads(read("manifest.json", MAX_MANIFEST_BYTES))
+    if manifest["format"] > FORMAT:
+        raise PlanError(
+            f"{file} has plan format {manifest['format']}, and this release reads up to {FORMAT}; "
+            "upgrade siamfda, or export the plan again"
+        )
+    geometry = Geometry(**manifest["geometry"])
+    template, search, cells = geometry.template_size, geometry.search_size, geometry.map_size
+    names = archive.namelist()
+    graphs = [*GRAPHS, "search.int8"] if "search.int8.onnx" in names else GRAPHS
+    engines = filter(None, map(_ENGINE_MEMBER.fullmatch, names))
+    limit = 4 * size  # generous for weights that a user zipped again, and far below a zip bomb
+    return Plan(
+        model=str(manifest["model"]),
+        geometry=geometry,
+        settings=Settings(**manifest["settings"]),
+        fp16=bool(manifest["fp16"]),
+        graphs={name: read(f"{name}.onnx", limit) for name in graphs},
+        samples=Samples(
+            array("template", "u1", template, template, 3),
+            array("search", "u1", search, search, 3),
+            array("cls", "<f4", 1, cells, cells),
+            array("loc", "<f4", 4, cells, cells),
+        ),
+        engines={engine[1]: read(engine[0], limit) for engine in engines},
+    )

@@ -1,0 +1,1 @@
+"""Training: data sets, pairs, labels, losses and the loop."""
