@@ -1,0 +1,56 @@
+"""The shapes that the one network class can take."""
+
+from dataclasses import dataclass
+
+from siamfda.errors import InputError
+from siamfda.plan import Geometry
+from siamfda.settings import PRESETS, Settings
+
+CHOICES = {"backbone": ("resnet50", "mobilenetv4"), "context": ("fda", "non-local", "none")}
+
+
+@dataclass(frozen=True)
+class Config:
+    backbone: str = "resnet50"
+    shortcut: int = 3  # kernel size of ResNet's projection shortcuts; ImageNet checkpoints have 1
+    width: int = 256  # channels of each level after the neck
+    context: str = "fda"
+    se: bool = True
+    tower: int = 0  # residual 3×3 convolutions in each branch after the correlation
+    weighted_levels: bool = False  # SiamBAN's head: learnt level weights, and two class channels
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")
+
+    @property
+    def lite(self) -> bool:
+        return self.backbone == "mobilenetv4"
+
+    @property
+    def name(self) -> str:
+        return "SiamFDA-Lite" if self.lite else "SiamBAN" if self.weighted_levels else "SiamFDA"
+
+    @property
+    def template_cells(self) -> int:
+        """The side of the central part of the template's features that is kept."""
+        return 5 if self.lite else 7
+
+    @property
+    def geometry(self) -> Geometry:
+        stride, map_size = (16, 11) if self.lite else (8, 25)
+        return Geometry(template_size=127, search_size=255, stride=stride, map_size=map_size)
+
+    @property
+    def settings(self) -> Settings:
+        if self.lite:
+            return Settings(window=0.4, penalty=0.1, rate=0.25, threshold=0.2)
+        if self.weighted_levels:
+            return Settings(window=0.46325328, penalty=0.08513643, rate=0.44418185, threshold=0.0)
+        return PRESETS["vot2018"]
+
+
+SIAMFDA = Config()
+SIAMBAN = Config(context="none", se=False, weighted_levels=True)
+LITE = Config(backbone="mobilenetv4", width=64)

@@ -1,0 +1,189 @@
+"""SiamFDA, SiamBAN and SiamFDA-Lite as one class. Attribute names are the published checkpoints' keys."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from siamfda_export.config import Config
+from siamfda_export.mobilenet import MobileNetV4
+from siamfda_export.resnet import ResNet50
+
+LEVELS = (2, 3, 4)
+SE_REDUCTION = 16
+
+
+def softmax_pool(t: Tensor, weight: Tensor) -> Tensor:
+    """[N, C, H, W] and [C] -> [N, C, 1, 1]: the sum over positions of softmax(weight · t) · t."""
+    attention = functional.conv2d(t, weight.view(1, -1, 1, 1)).flatten(1).float().softmax(1)
+    return (t * attention.view(-1, 1, *t.shape[2:])).sum((2, 3), keepdim=True).to(t.dtype)
+
+
+def correlate(search: Tensor, kernels: Tensor) -> Tensor:
+    """Depthwise cross-correlation of [N, C, H, W] with [N, C, K, K]."""
+    batch, channels = search.shape[:2]
+    maps = functional.conv2d(
+        search.flatten(0, 1)[None], kernels.flatten(0, 1)[:, None], groups=batch * channels
+    )
+    return maps.view(batch, channels, *maps.shape[2:])
+
+
+def _conv_norm(inputs: int, outputs: int, kernel: int, padding: int = 0, bias: bool = False) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=padding, bias=bias), nn.BatchNorm2d(outputs)
+    )
+
+
+def _residual_branch(
+    inputs: int, outputs: int, kernel: int, padding: int = 0, bias: bool = False
+) -> nn.Sequential:
+    """Starts at zero, so that a new block leaves a trained network's output as it was."""
+    branch = _conv_norm(inputs, outputs, kernel, padding, bias)
+    nn.init.zeros_(branch.get_parameter("1.weight"))
+    return branch
+
+
+class FDA(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.theta = nn.Conv2d(width, width // 2, 1)
+        self.g = nn.Conv2d(width // 2, 1, 1)
+        self.W = _residual_branch(width // 2, width, 1, bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        t = self.theta(x)
+        return x + self.W(t * softmax_pool(t, self.g.weight))
+
+
+class NonLocal(nn.Module):
+    """The embedded-Gaussian block with which the paper compares FDA."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.theta = nn.Conv2d(width, width // 2, 1)
+        self.phi = nn.Conv2d(width, width // 2, 1)
+        self.g = nn.Conv2d(width, width // 2, 1)
+        self.W = _residual_branch(width // 2, width, 1, bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        attention = (self.theta(x).flatten(2).mT @ self.phi(x).flatten(2)).softmax(-1)
+        return x + self.W((self.g(x).flatten(2) @ attention.mT).unflatten(2, x.shape[2:]))
+
+
+class Neck(nn.Module):
+    def __init__(self, config: Config, channels: tuple[int, ...]) -> None:
+        super().__init__()
+        context = {"fda": FDA, "non-local": NonLocal, "none": nn.Identity}[config.context]
+        for level, inputs in zip(LEVELS, channels, strict=True):
+            adjust = nn.ModuleDict({"downsample": _conv_norm(inputs, config.width, 1)})
+            self.add_module(f"downsample{level}", adjust)
+            self.add_module(f"gam{level}", context(config.width))
+
+    def levels(self) -> list[tuple[Any, Any]]:
+        """Each level's adjust layer and context block."""
+        return [
+            (self.get_submodule(f"downsample{level}.downsample"), self.get_submodule(f"gam{level}"))
+            for level in LEVELS
+        ]
+
+    def forward(self, features: list[Tensor], keep: int | None) -> list[Tensor]:
+        outputs = []
+        for (adjust, context), feature in zip(self.levels(), features, strict=True):
+            x = adjust(feature)
+            if keep is not None:
+                start = (x.shape[-1] - keep) // 2
+                x = x[:, :, start : start + keep, start : start + keep]
+            outputs.append(context(x))
+        return outputs
+
+
+class SqueezeExcite(nn.Sequential):
+    def __init__(self, channels: int) -> None:
+        hidden = channels // SE_REDUCTION
+        first, second = nn.Linear(channels, hidden, bias=False), nn.Linear(hidden, channels, bias=False)
+        super().__init__(first, nn.ReLU(), second, nn.Sigmoid())
+
+    def forward(self, levels: list[Tensor]) -> list[Tensor]:
+        gain = 1 + super().forward(torch.cat([x.mean((2, 3)) for x in levels], 1))
+        return [
+            x * part[:, :, None, None] for x, part in zip(levels, gain.chunk(len(levels), 1), strict=True)
+        ]
+
+
+class Branch(nn.Module):
+    """One level's `cls` or `loc`."""
+
+    def __init__(self, config: Config, outputs: int) -> None:
+        super().__init__()
+        width = config.width
+        self.conv_kernel = _conv_norm(width, width, 3).append(nn.ReLU(inplace=True))
+        self.conv_search = _conv_norm(width, width, 3).append(nn.ReLU(inplace=True))
+        self.head = _conv_norm(width, width, 1).extend([nn.ReLU(inplace=True), nn.Conv2d(width, outputs, 1)])
+        self.tower = nn.ModuleList(_residual_branch(width, width, 3, padding=1) for _ in range(config.tower))
+
+    def forward(self, template: Tensor, search: Tensor) -> Tensor:
+        *mix, predict = self.head
+        x = correlate(self.conv_search(search), self.conv_kernel(template))
+        for layer in mix:
+            x = layer(x)
+        for block in self.tower:
+            x = (x + block(x)).relu_()
+        return predict(x)
+
+
+class Head(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.weighted = config.weighted_levels
+        joined = len(LEVELS) * config.width
+        self.fc_template = SqueezeExcite(joined) if config.se else nn.Identity()
+        self.fc_search = SqueezeExcite(joined) if config.se else nn.Identity()
+        for level in LEVELS:
+            branches = {"cls": Branch(config, 2 if self.weighted else 1), "loc": Branch(config, 4)}
+            self.add_module(f"box{level}", nn.ModuleDict(branches))
+        self.loc_scale = nn.Parameter(torch.ones(len(LEVELS)))
+        if self.weighted:
+            self.cls_weight = nn.Parameter(torch.ones(len(LEVELS)))
+            self.loc_weight = nn.Parameter(torch.ones(len(LEVELS)))
+
+    def levels(self) -> list[tuple[Any, Any]]:
+        """Each level's `cls` and `loc` branch."""
+        return [
+            (self.get_submodule(f"box{level}.cls"), self.get_submodule(f"box{level}.loc")) for level in LEVELS
+        ]
+
+    def level_weights(self) -> tuple[Tensor, Tensor]:
+        if self.weighted:
+            return self.cls_weight.softmax(0), self.loc_weight.softmax(0)
+        even = torch.full_like(self.loc_scale, 1 / len(LEVELS))
+        return even, even
+
+    def forward(self, templates: list[Tensor], searches: list[Tensor]) -> tuple[Tensor, Tensor]:
+        pairs = zip(self.fc_template(templates), self.fc_search(searches), strict=True)
+        outputs = [(cls(*pair), loc(*pair)) for (cls, loc), pair in zip(self.levels(), pairs, strict=True)]
+        logits, sides = (torch.stack(maps, -1).float() for maps in zip(*outputs, strict=True))
+        if self.weighted:
+            logits = logits[:, 1:] - logits[:, :1]
+        cls_weight, loc_weight = self.level_weights()
+        return (logits * cls_weight).sum(-1), ((sides * self.loc_scale).exp() * loc_weight).sum(-1)
+
+
+class Network(nn.Module):
+    """Takes NCHW BGR crops, 0 to 255. Gives `cls` [N, 1, S, S] logits and `loc` [N, 4, S, S] pixels."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = MobileNetV4() if config.lite else ResNet50(config.shortcut)
+        self.neck = Neck(config, self.backbone.channels)
+        self.head = Head(config)
+
+    def template_features(self, template: Tensor) -> list[Tensor]:
+        return self.neck(self.backbone(template), self.config.template_cells)
+
+    def search_features(self, search: Tensor) -> list[Tensor]:
+        return self.neck(self.backbone(search), None)
+
+    def forward(self, template: Tensor, search: Tensor) -> tuple[Tensor, Tensor]:
+        return self.head(self.template_features(template), self.search_features(search))
