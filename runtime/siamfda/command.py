@@ -1,6 +1,7 @@
 """What every command shares: one-line errors, exit codes, and the options that pick a model."""
 
 import argparse
+import importlib.util
 import os
 import sys
 from collections.abc import Callable
@@ -10,6 +11,12 @@ from siamfda.backends.base import BACKENDS, PRECISIONS
 from siamfda.errors import SiamFDAError
 
 INTERRUPTED = 130
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise SiamFDAError(f"this needs {module}; in the checkout, run: pip install '.[{extra}]'")
 
 
 class Parser(argparse.ArgumentParser):
