@@ -1,21 +1,117 @@
 """From the network's maps to one box for each target."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from siamfda.backends.base import Maps
+from siamfda.frames import Window
 from siamfda.plan import Geometry
-from siamfda.settings import Settings
 
 
-def context_side(size: np.ndarray) -> np.ndarray:
-    """The side of the square that holds a target of `size` [2, ...] and its context."""
+def context_side(size: Any) -> Any:
+    """The side of the square that holds a target and its context. `size` is w and h: numbers or arrays."""
     margin = (size[0] + size[1]) / 2
-    return np.sqrt((size[0] + margin) * (size[1] + margin))
+    return ((size[0] + margin) * (size[1] + margin)) ** 0.5
 
 
 def cell_offsets(geometry: Geometry) -> np.ndarray:
     """[2, cells]: each map cell's x and y, in crop pixels from the crop's centre."""
     line = geometry.stride * (np.arange(geometry.map_size, dtype=np.float32) - geometry.map_size // 2)
     return np.stack(np.meshgrid(line, line)).reshape(2, -1)
+
+
+class Box(NamedTuple):
+    """0-based pixels of the frame."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+
+    @classmethod
+    def around(cls, x: float, y: float, w: float, h: float) -> "Box":
+        return cls(x - (w - 1) / 2, y - (h - 1) / 2, w, h)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + (self.w - 1) / 2, self.y + (self.h - 1) / 2
+
+    def holds(self, x: float, y: float) -> bool:
+        return self.x <= x <= self.x + self.w and self.y <= y <= self.y + self.h
+
+
+class Probe(NamedTuple):
+    """A question to the network: where in this window is the target?"""
+
+    window: Window
+    centre: tuple[float, float]  # the place in the frame of the map's middle cell
+    scale: float  # crop pixels to a frame pixel
+    size: tuple[float, float]  # expected, in frame pixels
+    cosine: float  # weight of the cosine window
+    penalty: float
+
+
+class ScoreMap(NamedTuple):
+    scores: np.ndarray  # float32 [S, S], 0 to 1
+    area: Box  # what the cells cover, in the frame
+
+    def at(self, x: float, y: float) -> float:
+        """The score of the cell over a point, or 0 outside the map."""
+        if not self.area.holds(x, y):
+            return 0.0
+        last = len(self.scores) - 1
+        column = min(int((x - self.area.x) / self.area.w * (last + 1)), last)
+        return float(self.scores[min(int((y - self.area.y) / self.area.h * (last + 1)), last), column])
+
+
+class Match(NamedTuple):
+    """The answer to a probe: the best cell's box."""
+
+    box: Box
+    score: float
+    penalty: float  # 1 for a box of the expected shape, and less for others
+    map: ScoreMap
+
+
+class Chooser:
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.cells = cell_offsets(geometry)
+        hann = np.hanning(geometry.map_size).astype(np.float32)
+        self.hann = np.outer(hann, hann).ravel()
+
+    def __call__(self, maps: Maps, probes: Sequence[Probe]) -> list[Match]:
+        count, side = len(probes), self.geometry.map_size
+        expected = np.array(
+            [(*probe.size, probe.scale, probe.cosine, probe.penalty) for probe in probes], np.float32
+        )
+        size, (scale, cosine, k) = expected.T[:2, :, None], expected.T[2:, :, None]
+        sides = maps.loc.reshape(count, 2, 2, -1).transpose(1, 2, 0, 3)  # [near or far, x or y, N, cells]
+        with np.errstate(all="ignore"):
+            scores = 1 / (1 + np.exp(-maps.cls.reshape(count, -1)))
+            sizes = (sides[0] + sides[1]) / scale
+            growth = context_side(sizes) / context_side(size)
+            reshaping = sizes[0] / sizes[1] * (size[1] / size[0])
+            change = np.maximum(growth, 1 / growth) * np.maximum(reshaping, 1 / reshaping)
+            penalties = np.exp(k * (1 - change))
+            merits = (1 - cosine) * penalties * scores + cosine * self.hann
+            usable = np.isfinite(change + maps.cls.reshape(count, -1))
+        if not usable.all():
+            scores, merits = np.where(usable, scores, np.float32(0)), np.where(usable, merits, -1)
+
+        matches = []
+        for index, (probe, best) in enumerate(zip(probes, merits.argmax(1).tolist(), strict=True)):
+            (x, y), extent = probe.centre, side * self.geometry.stride / probe.scale
+            heat = ScoreMap(scores[index].reshape(side, side), Box.around(x, y, extent, extent))
+            if not usable[index, best]:
+                matches.append(Match(Box.around(x, y, *probe.size), 0.0, 0.0, heat))
+                continue
+            (left, top), (right, bottom) = sides[:, :, index, best].tolist()
+            across, down = self.cells[:, best].tolist()
+            x += (across + (right - left) / 2) / probe.scale
+            y += (down + (bottom - top) / 2) / probe.scale
+            box = Box.around(x, y, (left + right) / probe.scale, (top + bottom) / probe.scale)
+            matches.append(Match(box, scores.item(index, best), penalties.item(index, best), heat))
+        return matches

@@ -2,15 +2,25 @@
 
 import argparse
 import importlib.util
+import logging
 import os
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from siamfda.backends.base import BACKENDS, PRECISIONS
 from siamfda.errors import SiamFDAError
+from siamfda.secrets import redact
+from siamfda.settings import PRESET_NAMES
 
 INTERRUPTED = 130
+
+
+def describe(error: Exception) -> str:
+    """An error as one line, with no password in it."""
+    named = isinstance(error, OSError) and error.filename
+    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+    return redact(" ".join(text.splitlines()))
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -19,18 +29,37 @@ def require_extra(extra: str, *modules: str) -> None:
             raise SiamFDAError(f"this needs {module}; in the checkout, run: pip install '.[{extra}]'")
 
 
+def model_options(options: argparse.Namespace) -> dict[str, Any]:
+    """`Model`'s arguments, from what `add_model_options` parsed."""
+    names = ("backend", "device", "precision", "threads")
+    return {"plan": options.engine, **{name: getattr(options, name) for name in names}}
+
+
+def rule_options(options: argparse.Namespace) -> dict[str, Any]:
+    """A tracker's arguments, from what `add_rule_options` parsed."""
+    return {"recover": not options.no_recover, "preset": options.preset}
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
+        self.exit(2, f"{self.prog}: {redact(message)}; see {self.prog} --help\n")
 
     def add_model_options(self) -> None:
         self.add_argument("--engine", metavar="PLAN", help="a plan from fda-export (default: bundled Lite)")
         self.add_argument("--backend", default="auto", choices=("auto", *BACKENDS))
         self.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
         self.add_argument("--precision", default="auto", choices=("auto", *PRECISIONS))
+        self.add_argument("--threads", type=int, help="CPU threads (default: every core)")
+
+    def add_rule_options(self) -> None:
+        self.add_argument(
+            "--no-recover", action="store_true", help="do not search the frame for a lost target"
+        )
+        self.add_argument("--preset", choices=PRESET_NAMES, help="the published tracker's rules and settings")
 
     def run(self, command: Callable[[argparse.Namespace], int | None], argv: list[str] | None) -> int:
         """Parse `argv`, call `command`, and return the exit status."""
+        logging.basicConfig(format=f"{self.prog}: %(message)s")
         try:
             return command(self.parse_args(argv)) or 0
         except BrokenPipeError:
@@ -40,11 +69,9 @@ class Parser(argparse.ArgumentParser):
         except KeyboardInterrupt:
             self._report("interrupted")
             return INTERRUPTED
-        except SiamFDAError as error:
-            self._report(str(error))
-        except OSError as error:
-            self._report(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except (SiamFDAError, OSError) as error:
+            self._report(describe(error))
         return 1
 
     def _report(self, message: str) -> None:
-        print(f"{self.prog}: {' '.join(message.splitlines())}", file=sys.stderr)
+        print(f"{self.prog}: {message}", file=sys.stderr)

@@ -17,6 +17,10 @@ class BackendError(SiamFDAError):
     """A backend, device or precision that this machine cannot offer."""
 
 
+class NotInstalledError(BackendError):
+    """A backend's libraries, or the driver or GPU under them, are absent."""
+
+
 class DeviceError(SiamFDAError):
     """A loaded backend failed while running."""
 

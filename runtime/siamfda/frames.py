@@ -1,10 +1,13 @@
 """What counts as a frame, and the limits on its size."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from siamfda.crop import Colour, resize_padded
 from siamfda.errors import InputError
 
 MAX_FRAME_SIDE = 16384
@@ -23,6 +26,45 @@ class Frame(ABC):
 
     def pixels(self) -> np.ndarray:
         return self.region(0, 0, self.width, self.height)
+
+    def crop(self, window: "Window", size: int) -> np.ndarray:
+        bounds = window.visible()
+        if bounds is None:
+            return np.full((size, size, 3), window.fill, np.uint8)
+        left, top = bounds[0] - window.left, bounds[1] - window.top
+        return resize_padded(self.region(*bounds), left, top, window.side, window.fill, size)
+
+    @cached_property
+    def mean_colour(self) -> Colour:
+        blue, green, red = (
+            int(total) // (self.width * self.height) for total in cv2.sumElems(self.pixels())[:3]
+        )
+        return blue, green, red
+
+    @cached_property
+    def kept(self) -> "Frame":
+        """The same picture, safe from a caller who reuses its memory."""
+        return ArrayFrame(self.pixels().copy())
+
+
+class Window(NamedTuple):
+    """A square of frame pixels. It may overhang the frame, where it has the colour `fill`."""
+
+    frame: Frame
+    left: int
+    top: int
+    side: int
+    fill: Colour
+
+    def visible(self) -> tuple[int, int, int, int] | None:
+        """Left, top, right and bottom of the part inside the frame, or None if there is none."""
+        left, right = max(self.left, 0), min(self.left + self.side, self.frame.width)
+        top, bottom = max(self.top, 0), min(self.top + self.side, self.frame.height)
+        return (left, top, right, bottom) if left < right and top < bottom else None
+
+    def crop(self, size: int) -> np.ndarray:
+        """uint8 BGR [size, size, 3], resized bilinearly as `cv2.resize` does."""
+        return self.frame.crop(self, size)
 
 
 class ArrayFrame(Frame):

@@ -1,5 +1,6 @@
 """The plan file: a zip of a JSON manifest, the graphs, sample crops with their maps, and stored engines."""
 
+import hashlib
 import json
 import math
 import os
@@ -17,6 +18,7 @@ from siamfda.errors import InputError, PlanError
 from siamfda.files import replacing
 from siamfda.settings import Settings
 
+Ranges = dict[str, tuple[float, float]]  # the lowest and highest value of each tensor that is quantised
 FORMAT = 1
 BUNDLED = Path(__file__).parent / "bundled" / "lite.plan"
 GRAPHS = ("template", "search")
@@ -55,13 +57,10 @@ class Plan:
     geometry: Geometry
     settings: Settings
     fp16: bool  # a permission: FP32 runs where it is faster
-    graphs: dict[str, bytes]  # ONNX: "template" and "search" in fused FP32 form, and maybe "search.int8"
+    graphs: dict[str, bytes]  # "template" and "search": ONNX, in fused FP32 form
     samples: Samples
+    ranges: Ranges = field(default_factory=dict)  # the search graph's INT8 calibration, if it has one
     engines: dict[str, bytes] = field(default_factory=dict)  # by key
-
-    @property
-    def int8(self) -> bool:
-        return "search.int8" in self.graphs
 
     def manifest(self) -> dict[str, Any]:
         return {
@@ -70,7 +69,15 @@ class Plan:
             "geometry": asdict(self.geometry),
             "settings": asdict(self.settings),
             "fp16": self.fp16,
+            "ranges": self.ranges,
         }
+
+    def digest(self) -> str:
+        """Stands for all that decides a result."""
+        digest = hashlib.sha256(json.dumps(self.manifest()).encode())
+        for graph in self.graphs.values():
+            digest.update(graph)
+        return digest.hexdigest()
 
     def members(self) -> Iterator[tuple[str, bytes]]:
         yield "manifest.json", json.dumps(self.manifest(), indent=2).encode()
@@ -138,21 +145,20 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
         )
     geometry = Geometry(**manifest["geometry"])
     template, search, cells = geometry.template_size, geometry.search_size, geometry.map_size
-    names = archive.namelist()
-    graphs = [*GRAPHS, "search.int8"] if "search.int8.onnx" in names else GRAPHS
-    engines = filter(None, map(_ENGINE_MEMBER.fullmatch, names))
+    engines = filter(None, map(_ENGINE_MEMBER.fullmatch, archive.namelist()))
     limit = 4 * size  # generous for weights that a user zipped again, and far below a zip bomb
     return Plan(
         model=str(manifest["model"]),
         geometry=geometry,
         settings=Settings(**manifest["settings"]),
         fp16=bool(manifest["fp16"]),
-        graphs={name: read(f"{name}.onnx", limit) for name in graphs},
+        graphs={name: read(f"{name}.onnx", limit) for name in GRAPHS},
         samples=Samples(
             array("template", "u1", template, template, 3),
             array("search", "u1", search, search, 3),
             array("cls", "<f4", 1, cells, cells),
             array("loc", "<f4", 4, cells, cells),
         ),
+        ranges={name: (float(low), float(high)) for name, (low, high) in dict(manifest["ranges"]).items()},
         engines={engine[1]: read(engine[0], limit) for engine in engines},
     )

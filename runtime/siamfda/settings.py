@@ -20,12 +20,19 @@ class Settings:
             if not isinstance(value, int | float) or not 0 <= value <= 1:
                 raise InputError(f"the tracker setting {name} is {value!r}; give a number from 0 to 1")
 
+    @property
+    def confident(self) -> float:
+        """The score that a match far from the target's last place needs."""
+        return self.threshold + 0.35 * (1 - self.threshold)
 
+
+PUBLISHED_REPORT_SCALE = 0.95
 PRESETS = {
     "vot2018": Settings(window=0.37297489, penalty=0.04803930, rate=0.59675649, threshold=0.25604427),
     "vot2019": Settings(window=0.20609212, penalty=0.06937282, rate=0.64630242, threshold=0.44542960),
     "otb": Settings(window=0.23172965, penalty=0.23172965, rate=0.70515118, threshold=0.0),
 }
+PRESET_NAMES = (*PRESETS, "published")  # the last: the published rules with the plan's own settings
 
 
 def read_settings(path: str | os.PathLike[str]) -> Settings:

@@ -1,13 +1,14 @@
 """The contract between the tracker and whatever runs the graphs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
-from siamfda.crop import Window
+from siamfda.frames import Window
 
 BACKENDS = ("tensorrt", "cudnn", "onnxruntime")  # in order of preference
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -30,13 +31,15 @@ class Request:
 
 
 class Backend(ABC):
-    """A loaded plan, built as `Backend(plan, request)`. Threads may share it; results are the caller's."""
+    """A loaded plan, made by its module's `load(plan, request)`. Threads may share it; results are the caller's."""
 
     name: str
     device: str  # "cpu", or such as "cuda:0 (NVIDIA H100)"
     precision: str
     form: str  # "fused" or "standard"
-    batches_well: bool  # whether one call with N windows is faster than N calls
+    gpu_count = 0  # on this machine, if it runs on one
+    engines: Mapping[str, bytes] = MappingProxyType({})  # what it built or loaded, for a plan to store
+    batch_sizes: tuple[int, ...] = (1,)  # what it prepared; with 1 alone, a batch is no faster than a loop
 
     @abstractmethod
     def template(self, window: Window) -> np.ndarray:

@@ -1,0 +1,80 @@
+"""Measuring the ranges of the search graph's tensors on real pictures, for INT8."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import onnx
+
+from siamfda.backends.onnxruntime import open_session
+from siamfda.frames import Frame, Window
+from siamfda.graphs import fused
+from siamfda.graphs.editing import parse
+from siamfda.graphs.forms import graph_form
+from siamfda.plan import Geometry, Plan, Ranges
+
+WINDOWS_A_FRAME = 4
+# The share of the crops whose extremes are kept whole. Clipping the rare rest buys finer steps for all.
+KEPT_QUANTILE = 0.8
+
+
+def quantised_tensors(graph: onnx.GraphProto) -> list[str]:
+    """Inputs and outputs of the convolutions, less FDA's, SE's and the last, which INT8 would spoil."""
+    makers = {node.output[0]: node for node in graph.node}
+    readers: dict[str, list[onnx.NodeProto]] = {}
+    for node in graph.node:
+        for name in node.input:
+            readers.setdefault(name, []).append(node)
+
+    def activated(name: str) -> str:
+        following = readers[name][0]
+        return following.output[0] if following.op_type == "Relu" else name
+
+    def sensitive(conv: onnx.NodeProto) -> bool:
+        maker = makers.get(conv.input[0])
+        if maker and maker.op_type == "Mul":
+            maker = makers[maker.input[1]]
+        after = {node.op_type for node in readers[conv.output[0]]}
+        before = maker.op_type if maker else ""
+        return before in (fused.SOFTMAX_POOL, "GlobalAveragePool", "Reshape") or bool(
+            after & {fused.SOFTMAX_POOL, "Sigmoid", "Slice", "Reshape"}
+        )
+
+    names = []
+    for node in graph.node:
+        if node.op_type == "Conv" and not sensitive(node):
+            names += [node.input[0], activated(node.output[0])]
+        elif node.op_type == "Add" and set(node.input) <= set(names):
+            names.append(activated(node.output[0]))
+    return list(dict.fromkeys(names))
+
+
+def _crops(frames: Iterable[Frame], geometry: Geometry) -> Iterator[list[np.ndarray]]:
+    """Patches of any size and place, each with a search crop around it."""
+    rng = np.random.default_rng(0)
+    for frame in frames:
+        for _ in range(WINDOWS_A_FRAME):
+            side = min(frame.width, frame.height) * np.exp(rng.uniform(-1.8, 0))
+            centre = rng.uniform(0.15, 0.85, 2) * (frame.width, frame.height)
+            crops = []
+            for size, shift in ((geometry.template_size, 0), (geometry.search_size, 0.15 * side)):
+                extent = max(round(side * size / geometry.template_size), 1)
+                left, top = (centre + shift * rng.standard_normal(2) - extent / 2).astype(int).tolist()
+                image = Window(frame, left, top, extent, frame.mean_colour).crop(size)
+                crops.append(image.transpose(2, 0, 1)[None].astype(np.float32, order="C"))
+            yield crops
+
+
+def calibrate(plan: Plan, frames: Iterable[Frame]) -> Ranges:
+    names = [name for name in quantised_tensors(parse(plan.graphs["search"]).graph) if name != "search"]
+    probed = graph_form(plan, "search", batch=1)
+    probed.graph.output.extend(value for value in probed.graph.value_info if value.name in names)
+    template, search = open_session(graph_form(plan, "template", batch=1), 0), open_session(probed, 0)
+    extremes = []
+    for template_crop, search_crop in _crops(frames, plan.geometry):
+        (kernels,) = template.run(None, {"template": template_crop})
+        tensors = search.run(names, {"search": search_crop, "kernels": kernels})
+        extremes.append([(-tensor.min(), tensor.max()) for tensor in tensors])
+    limits = np.quantile(extremes, KEPT_QUANTILE, axis=0).tolist()
+    return {"search": (0.0, 255.0)} | {
+        name: (-low, high) for name, (low, high) in zip(names, limits, strict=True)
+    }

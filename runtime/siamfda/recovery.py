@@ -1,0 +1,112 @@
+"""Finding a lost target anywhere in the frame, a few windows a frame."""
+
+import itertools
+import math
+from collections.abc import Callable, Generator, Iterator
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from siamfda.choice import Box, Match, Probe, context_side
+from siamfda.frames import Frame
+from siamfda.plan import Geometry
+
+WINDOWS_A_FRAME = 4
+CONFIRMING_FRAMES = 3
+MARGIN = 0.08  # the lead in score over every look-alike that makes a match unambiguous
+GLIMPSE = 0.7  # the share of a confident score that is worth a closer look
+
+# Yields the boxes to look around, and where (None for the next frame); receives the matches.
+Steps = Generator[tuple[list[Box], Frame | None], list[Match], list[Match]]
+
+
+class Snapshot(NamedTuple):
+    """A frame that shows the target in `box`: whatever else matches in it is a look-alike."""
+
+    frame: Frame
+    box: Box
+
+
+def _same_place(first: Box, second: Box) -> bool:
+    return first.holds(*second.centre) or second.holds(*first.centre)
+
+
+def _distinct(matches: list[Match]) -> list[Match]:
+    """The best few matches, with only one of each object."""
+    kept: list[Match] = []
+    for match in sorted(matches, key=lambda match: -match.score):
+        if len(kept) <= WINDOWS_A_FRAME and not any(_same_place(match.box, other.box) for other in kept):
+            kept.append(match)
+    return kept
+
+
+class Recovery:
+    def __init__(
+        self,
+        probe: Callable[[Frame, Box], Probe],
+        last: Box,
+        snapshot: Snapshot,
+        confident: float,
+        geometry: Geometry,
+    ) -> None:
+        self.probe, self.last, self.snapshot, self.confident = probe, last, snapshot, confident
+        self.reach = (geometry.map_size - 1) * geometry.stride / geometry.template_size
+        self.frame_size = (snapshot.frame.width, snapshot.frame.height)
+        self.found: Match | None = None
+        self.steps = self._search()
+        self.boxes, self.source = next(self.steps)
+
+    def probes(self, frame: Frame) -> list[Probe]:
+        self.frame_size = (frame.width, frame.height)
+        return [self.probe(self.source or frame, box)._replace(cosine=0.0) for box in self.boxes]
+
+    def observe(self, matches: list[Match]) -> Match | None:
+        self.boxes, self.source = self.steps.send(matches)
+        return self.found
+
+    def _search(self) -> Steps:
+        census = yield from self._sweep(self.snapshot.box, self.snapshot.frame)
+        rivals = [match for match in census if not _same_place(match.box, self.snapshot.box)]
+        # A target that was covered bit by bit has shrunk, so its earlier size is tried as well.
+        for like in itertools.cycle([self.snapshot.box, self.last]):
+            glimpses = yield from self._sweep(like, None)
+            if glimpses:
+                self.found = self._judge((yield from self._follow(glimpses[:WINDOWS_A_FRAME])), rivals)
+        return []
+
+    def _tiles(self, like: Box, width: int, height: int) -> Iterator[Box]:
+        """Boxes of `like`'s size whose windows cover the frame."""
+        step = max(self.reach * context_side(like[2:]), 8)
+        columns, rows = math.ceil(width / step), math.ceil(height / step)
+        for row, column in np.ndindex(rows, columns):
+            yield Box.around((column + 0.5) * width / columns, (row + 0.5) * height / rows, like.w, like.h)
+
+    def _sweep(self, like: Box, source: Frame | None) -> Steps:
+        tiles = self._tiles(like, *((source.width, source.height) if source else self.frame_size))
+        best: list[Match] = []
+        while boxes := list(itertools.islice(tiles, WINDOWS_A_FRAME)):
+            matches = yield boxes, source
+            best = _distinct(best + [match for match in matches if match.score > GLIMPSE * self.confident])
+        return best
+
+    def _follow(self, matches: list[Match]) -> Steps:
+        """Track each match for a few frames. Returns the last matches, with their mean scores."""
+        sizes, history = [match.box[2:] for match in matches], []
+        for _ in range(CONFIRMING_FRAMES):
+            boxes = [Box.around(*match.box.centre, *size) for match, size in zip(matches, sizes, strict=True)]
+            matches = yield boxes, None
+            history.append([match.score for match in matches])
+        means = map(fmean, zip(*history, strict=True))
+        return _distinct([match._replace(score=mean) for match, mean in zip(matches, means, strict=True)])
+
+    def _judge(self, matches: list[Match], rivals: list[Match]) -> Match | None:
+        """The one match that is confident and clearly better than anything it could be taken for."""
+
+        def stayed(rival: Match, match: Match) -> bool:
+            return _same_place(rival.box, match.box) and match.score < rival.score + 2 * MARGIN
+
+        fresh = [match for match in matches if not any(stayed(rival, match) for rival in rivals)]
+        roaming = [rival for rival in rivals if not any(stayed(rival, match) for match in matches)]
+        bar = max([self.confident, *(other.score + MARGIN for other in fresh[1:] + roaming)])
+        return fresh[0] if fresh and fresh[0].score > bar else None

@@ -1,0 +1,99 @@
+"""The default rules: the published ones, plus exact geometry, an honest status, and recovery."""
+
+import math
+
+from siamfda.choice import Box, Match, Probe, ScoreMap, context_side
+from siamfda.frames import Frame, Window
+from siamfda.kalman import Kalman
+from siamfda.model import Model
+from siamfda.recovery import Recovery, Snapshot
+from siamfda.settings import Settings
+from siamfda.target import MIN_SIZE, Result, Status, Target
+
+COASTING_FRAMES = 10  # unseen for longer, a target is lost
+DRAG = 0.7  # the share of its speed that a coasting box keeps each frame, which bounds how far it goes
+HYSTERESIS = 0.05  # how far over the threshold an unseen target must score to count as seen
+REPEATS = 3  # frames running in which a lost target must be seen at its old place
+LOOK_ALIKE = 0.75  # a place that already had this share of its score held something else
+SNAPSHOT_FRAMES = 60
+
+
+class WatchfulTarget(Target):
+    def __init__(self, model: Model, frame: Frame, box: Box, settings: Settings, recover: bool) -> None:
+        super().__init__(model, frame, box, settings)
+        self.min_size = min(MIN_SIZE, box.w, box.h)
+        self.snapshot = Snapshot(frame.kept, box) if recover else None
+        self.recovery: Recovery | None = None
+        self.last_seen: tuple[Box, ScoreMap] | None = None
+        self.unseen = self.repeats = self.since_snapshot = 0
+
+    def window(self, frame: Frame, box: Box, crop_size: int) -> Window:
+        side = max(round(context_side(box[2:]) * crop_size / self.geometry.template_size), 1)
+        left, top = (math.floor(middle - side / 2 + 1) for middle in box.centre)
+        return Window(frame, left, top, side, self.fill)
+
+    def probe(self, frame: Frame, box: Box) -> Probe:
+        # The published rules ignore the window's rounding, a pixel that matters to a small target.
+        window = self.window(frame, box, self.geometry.search_size)
+        centre = Box(window.left, window.top, window.side, window.side).centre
+        scale = self.geometry.search_size / window.side
+        return Probe(window, centre, scale, (box.w, box.h), self.settings.window, self.settings.penalty)
+
+    def probes(self, frame: Frame, dropped: int) -> list[Probe]:
+        if dropped and self.unseen <= COASTING_FRAMES:
+            for _ in range(min(dropped, COASTING_FRAMES)):
+                self._predict()
+            self.move(frame, self.kalman.position, self.box.w, self.box.h)
+        sweep = self.recovery.probes(frame) if self.recovery else []
+        return [self.probe(frame, self.box), *sweep]
+
+    def observe(self, frame: Frame, matches: list[Match]) -> Result:
+        match = matches[0]
+        bar = self.settings.threshold + HYSTERESIS * bool(self.unseen)
+        seen = match.score > bar and not self._is_look_alike(match)
+        self.repeats = self.repeats + 1 if seen else 0
+        if self.unseen > COASTING_FRAMES:
+            far = self.recovery.observe(matches[1:]) if self.recovery else None
+            seen = self.repeats >= REPEATS
+            if far and not seen:
+                match, seen = far, True
+            if seen:
+                self.kalman = Kalman(complex(*match.box.centre))
+        status = self._see(frame, match) if seen else self._miss(frame)
+        return Result(self.box, match.score, status, match.map)
+
+    def _is_look_alike(self, match: Match) -> bool:
+        """Whether the match is of something that was already there while the target was elsewhere."""
+        if self.last_seen is None:
+            return False
+        box, scores = self.last_seen
+        near = Box.around(*box.centre, 1.5 * box.w, 1.5 * box.h).holds(*match.box.centre)
+        return not near and scores.at(*match.box.centre) > LOOK_ALIKE * match.score
+
+    def _predict(self) -> None:
+        if self.unseen:
+            self.kalman.velocity *= DRAG
+        self.kalman.predict()
+
+    def _see(self, frame: Frame, match: Match) -> Status:
+        self.unseen, self.recovery = 0, None
+        self.follow(frame, match)
+        self.kalman.correct(complex(*match.box.centre))
+        self._predict()
+        self.last_seen = (match.box, match.map)
+        self.since_snapshot += 1
+        if self.snapshot and self.since_snapshot >= SNAPSHOT_FRAMES and match.score > self.settings.confident:
+            self.snapshot, self.since_snapshot = Snapshot(frame.kept, self.box), 0
+        return "tracking"
+
+    def _miss(self, frame: Frame) -> Status:
+        self.unseen += 1
+        if self.unseen <= COASTING_FRAMES:
+            self.move(frame, self.kalman.position, self.box.w, self.box.h)
+            self._predict()
+            return "occluded"
+        if self.snapshot and not self.recovery:
+            self.recovery = Recovery(
+                self.probe, self.box, self.snapshot, self.settings.confident, self.geometry
+            )
+        return "lost"
