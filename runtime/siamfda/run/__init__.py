@@ -1,0 +1,1 @@
+"""fda-run: tracking files and streams, one or many."""

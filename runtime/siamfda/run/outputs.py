@@ -1,0 +1,178 @@
+"""The output formats. A text file holds whole lines at every moment."""
+
+import csv
+import io
+import json
+import queue
+import sys
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+
+import av
+
+from siamfda.errors import InputError
+from siamfda.target import Result
+from siamfda.video.base import Shot
+from siamfda.video.drawing import annotate
+from siamfda.video.encoding import Encoder
+
+Results = Mapping[str, Result]
+STANDARD_OUTPUT = Path("-")
+FORMATS = ("mot.txt", "txt", "csv", "jsonl", "mp4")
+COLUMNS = ("frame", "time", "target", "x", "y", "w", "h", "score", "status")
+FRAMES_BEHIND = 4
+
+
+def format_of(path: Path) -> str:
+    name = "-.csv" if path == STANDARD_OUTPUT else path.name.lower()
+    for ending in FORMATS:
+        if name.endswith(f".{ending}"):
+            return ending
+    raise InputError(f"cannot tell the format of {path}; end its name with .{', .'.join(FORMATS)}")
+
+
+class Output(ABC):
+    @abstractmethod
+    def write(self, shot: Shot, results: Results) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class _Text(Output):
+    header = ""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        own = path != STANDARD_OUTPUT
+        self.file = io.FileIO(path if own else sys.stdout.fileno(), "w", closefd=own)
+        self.pending = self.header
+
+    @abstractmethod
+    def lines(self, shot: Shot, results: Results) -> str: ...
+
+    def write(self, shot: Shot, results: Results) -> None:
+        # One system call a frame costs microseconds, and leaves nothing in a buffer to lose.
+        content, self.pending = (self.pending + self.lines(shot, results)).encode(), ""
+        written = 0
+        try:
+            while written < len(content):
+                written += self.file.write(content[written:])
+        except OSError as error:
+            if written and self.file.seekable():
+                self.file.truncate(self.file.tell() - written)
+            error.filename = "standard output" if self.path == STANDARD_OUTPUT else str(self.path)
+            raise
+
+    def close(self) -> None:
+        self.file.close()
+
+
+def _rows(shot: Shot, results: Results) -> list[list[object]]:
+    return [
+        [
+            *(shot.number, round(shot.time, 6), name),
+            *(None if result.status == "lost" else round(value, 2) for value in result.box),
+            *(round(result.score, 3), result.status),
+        ]
+        for name, result in results.items()
+    ]
+
+
+class Csv(_Text):
+    header = ",".join(COLUMNS) + "\n"
+
+    def lines(self, shot: Shot, results: Results) -> str:
+        # A spreadsheet would run a name that starts like a formula.
+        inert = {("'" + name if name[:1] in "=+-@\t\r" else name): result for name, result in results.items()}
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(_rows(shot, inert))
+        return text.getvalue()
+
+
+class JsonLines(_Text):
+    def lines(self, shot: Shot, results: Results) -> str:
+        return "".join(
+            json.dumps(dict(zip(COLUMNS, row, strict=True))) + "\n" for row in _rows(shot, results)
+        )
+
+
+class BoxLines(_Text):
+    """Line n is frame n of those read, so a dropped frame repeats the line before it."""
+
+    previous: tuple[int, str] | None = None
+
+    def lines(self, shot: Shot, results: Results) -> str:
+        line = "nan,nan,nan,nan\n"
+        for result in results.values():
+            line = "{:.2f},{:.2f},{:.2f},{:.2f}\n".format(*result.box)
+        number, before = self.previous or (shot.number, "")
+        self.previous = (shot.number, line)
+        return before * (shot.number - number - 1) + line
+
+
+class Mot(_Text):
+    """MOTChallenge: frames, identities and pixels all count from 1."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.identities: dict[str, int] = {}
+
+    def lines(self, shot: Shot, results: Results) -> str:
+        text = ""
+        for name, result in results.items():
+            identity = self.identities.setdefault(name, len(self.identities) + 1)
+            x, y, w, h = result.box
+            if result.status != "lost":
+                text += f"{shot.number + 1},{identity},{x + 1:.2f},{y + 1:.2f},{w:.2f},{h:.2f},{result.score:.3f},-1,-1,-1\n"
+        return text
+
+
+class Mp4(Output):
+    """Draws and encodes on a thread of its own."""
+
+    def __init__(self, path: Path, first: Shot, rate: float, score_maps: bool) -> None:
+        self.path, self.score_maps = path, score_maps
+        self.encoder = Encoder(path, first.frame.width, first.frame.height, rate)
+        self.queue: queue.Queue[tuple[Shot, Results] | None] = queue.Queue(FRAMES_BEHIND)
+        self.error: Exception | None = None
+        self.thread = threading.Thread(target=self._encode, name="siamfda encoder", daemon=True)
+        self.thread.start()
+
+    def _encode(self) -> None:
+        work = iter(self.queue.get, None)
+        try:
+            for shot, results in work:
+                self.encoder.write(annotate(shot.frame, results, self.score_maps), shot.time)
+        except Exception as error:  # raised again in the tracking thread
+            self.error = error
+            for _ in work:
+                pass
+        try:
+            self.encoder.close()
+        except av.FFmpegError as error:
+            self.error = self.error or error
+
+    def _raise_any_error(self) -> None:
+        if isinstance(self.error, av.FFmpegError):
+            raise OSError(self.error.errno, self.error.strerror, str(self.path))
+        if self.error:
+            raise self.error
+
+    def write(self, shot: Shot, results: Results) -> None:
+        self._raise_any_error()
+        self.queue.put((shot, results))
+
+    def close(self) -> None:
+        self.queue.put(None)
+        self.thread.join()
+        self._raise_any_error()
+
+
+def open_output(path: Path, first: Shot, rate: float, score_maps: bool) -> Output:
+    ending = format_of(path)
+    if ending == "mp4":
+        return Mp4(path, first, rate, score_maps)
+    return {"txt": BoxLines, "csv": Csv, "jsonl": JsonLines, "mot.txt": Mot}[ending](path)

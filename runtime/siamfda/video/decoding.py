@@ -1,0 +1,126 @@
+"""Video files and network streams, through FFmpeg."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from siamfda.errors import InputError
+from siamfda.frames import check_size
+from siamfda.video.base import DEFAULT_RATE, Shot, Source
+from siamfda.video.yuv import Display, as_shown
+
+NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
+SQUARE_ENOUGH = 0.01  # scaling leaves pixel shapes such as 854:853, which no one means
+
+
+def _display(stream: av.VideoStream, first: av.VideoFrame) -> Display:
+    width, height = first.width, first.height
+    shape = float(stream.sample_aspect_ratio or 1)
+    if abs(shape - 1) > SQUARE_ENOUGH:
+        width = round(width * shape)
+    check_size(width, height)
+    matrix = first.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return Display(width, height)
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()  # x' = ax + cy, y' = bx + dy
+    return (
+        Display(height, width, True, c < 0, b < 0)
+        if abs(b) > abs(a)
+        else Display(width, height, False, a < 0, d < 0)
+    )
+
+
+class Video(Source):
+    """One pass over a file, or one connection to a stream."""
+
+    def __init__(self, location: Path | str, name: str, timeout: float | None = None) -> None:
+        self.name = name
+        # The prefix stops a colon in a file's name from being read as a protocol.
+        url = f"file:{location}" if isinstance(location, Path) else location
+        options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000"} if timeout else {}
+        try:
+            self.container = av.open(
+                url, container_options=options, timeout=timeout, metadata_errors="replace"
+            )
+        except av.FFmpegError as error:  # its own text holds the URL
+            cure = "check the address" if timeout else "check that it is a whole video file"
+            raise InputError(f"cannot open {name} as a video ({error.strerror}); {cure}") from None
+        streams = [s for s in self.container.streams.video if not s.disposition & s.disposition.attached_pic]
+        if not streams or self.container.format.name in NOT_VIDEO or streams[0].codec_context is None:
+            self.container.close()
+            raise InputError(
+                f"{name} holds no video that can be decoded; give a video file or a folder of images"
+            )
+        self.stream = streams[0]
+        check_size(self.stream.codec_context.width or 1, self.stream.codec_context.height or 1)
+        self.live = timeout is not None and not self.container.duration
+        self.stream.thread_type = "SLICE" if self.live else "AUTO"  # frame threads hold frames back
+        self.rate = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_RATE)
+        self.count = self.stream.frames or None
+        self.display: Display | None = None
+        self.damage: tuple[int, str] | None = None  # the first frame that it may touch, and its cause
+        self.decoded = self.packets = 0
+        self.end = 0.0  # of any stream's packets, in seconds
+
+    def _note(self, cause: str) -> None:
+        self.damage = self.damage or (self.decoded, cause)
+
+    def _packets(self) -> Iterator[av.Packet | None]:
+        try:
+            for packet in self.container.demux():
+                if packet.pts is not None and packet.time_base:
+                    self.end = max(self.end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is self.stream and packet.size:
+                    self.packets += 1
+                    yield packet
+        except av.FFmpegError as error:
+            self._note(str(error.strerror))
+        yield None  # for the frames that the decoder still holds
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        for packet in self._packets():
+            try:
+                frames = self.stream.codec_context.decode(packet)
+            except av.FFmpegError as error:
+                if self.decoded:  # a recording may well begin between two key frames
+                    self._note(str(error.strerror))
+                continue
+            for frame in frames:
+                if frame.is_corrupt:
+                    self._note("a picture is corrupt")
+                yield frame
+
+    def shots(self, start: int = 0) -> Iterator[Shot]:
+        origin, time = None, -1 / self.rate
+        with self.container:
+            for decoded in self._decode():
+                self.display = self.display or _display(self.stream, decoded)
+                last, time = time, time + 1 / self.rate
+                if decoded.pts is not None and self.stream.time_base:
+                    stamp = float(decoded.pts * self.stream.time_base)
+                    if origin is None or stamp - origin <= last:  # the first frame, or a clock set back
+                        origin = stamp - time
+                    time = stamp - origin
+                if self.decoded >= start:
+                    yield Shot(self.decoded, time, as_shown(decoded, self.display))
+                self.decoded += 1
+            if self._cut_short():
+                self._note("it ends early")
+        if not self.decoded:
+            raise InputError(f"no frame of {self.name} can be decoded; check that it is a whole video file")
+        if self.damage:
+            frame, cause = self.damage
+            raise InputError(
+                f"{self.name} is damaged or cut short near frame {frame} ({cause}); get a whole copy"
+            )
+
+    def _cut_short(self) -> bool:
+        """Most containers end without an error where the file does, so compare with what the header promised."""
+        if self.count and self.packets >= self.count:
+            return False
+        promised = (self.container.duration or 0) / av.time_base
+        return bool(self.end) and self.end < promised - (
+            2 / self.rate if self.count else max(0.5, 2 / self.rate)
+        )

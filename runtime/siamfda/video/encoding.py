@@ -1,0 +1,44 @@
+"""H.264 in MP4 that a browser plays, and that still plays if its writer is killed."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+CLOCK = Fraction(1, 90_000)
+BT601, LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what OpenCV's conversion gives
+
+
+class Encoder:
+    def __init__(self, path: Path, width: int, height: int, rate: float) -> None:
+        # Written in fragments, each whole in itself, and turned into a plain MP4 when it is closed.
+        options = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
+        self.container = av.open(f"file:{path}", "w", "mp4", container_options=options)
+        self.stream = self.container.add_stream(
+            "libx264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast", "crf": "20", "bf": "0"}
+        )
+        self.stream.width, self.stream.height = (
+            width + width % 2,
+            height + height % 2,
+        )  # 4:2:0 needs even sides
+        self.stream.pix_fmt, self.stream.time_base, self.stream.thread_type = "yuv420p", CLOCK, "AUTO"
+        codec = self.stream.codec_context
+        codec.time_base, codec.colorspace, codec.color_range = CLOCK, BT601, LIMITED_RANGE
+        self.origin: float | None = None
+        self.last = -1
+
+    def write(self, image: np.ndarray, time: float) -> None:
+        rows, columns = self.stream.height - image.shape[0], self.stream.width - image.shape[1]
+        if rows or columns:
+            image = cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")  # type: ignore[arg-type]
+        self.origin = time if self.origin is None else self.origin
+        self.last = max(round((time - self.origin) / CLOCK), self.last + 1)
+        frame.pts, frame.time_base = self.last, CLOCK
+        self.container.mux(self.stream.encode(frame))
+
+    def close(self) -> None:
+        with self.container:
+            self.container.mux(self.stream.encode(None))
