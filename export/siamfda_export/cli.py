@@ -86,7 +86,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.build_plugin:
         from siamfda.gpu.plugin import build_plugin
 
-        _say(f"built {build_plugin(options.tensorrt_root)}")
+        _say(f"built {build_plugin(options.tensorrt_root, options.device)}")
     if not (options.unpack and options.engine):
         _export(options)
     if options.unpack:

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,9 +73,10 @@ class Plan:
             "ranges": self.ranges,
         }
 
+    @cached_property
     def digest(self) -> str:
-        """Stands for all that decides a result."""
-        digest = hashlib.sha256(json.dumps(self.manifest()).encode())
+        """Stands for the graphs in every form."""
+        digest = hashlib.sha256(json.dumps(self.ranges).encode())
         for graph in self.graphs.values():
             digest.update(graph)
         return digest.hexdigest()

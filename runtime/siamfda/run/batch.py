@@ -87,7 +87,9 @@ def run_batch(
 ) -> int:
     """Returns the number of jobs that failed."""
     plan = read_plan(loading["plan"])
-    ledger = Ledger(folder.resolve(), formats, repr((plan.digest(), loading["precision"], rules)))
+    ledger = Ledger(
+        folder.resolve(), formats, repr((plan.digest, plan.settings, plan.fp16, loading["precision"], rules))
+    )
     pending = [job for job in map(ledger.assign, jobs) if job]
     written = {path for job in pending for path in (*job.outputs, *ledger.finals(job))}
     refuse_overwriting(written, inputs + [path for job in jobs for path in job.inputs()])

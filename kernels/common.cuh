@@ -1,0 +1,63 @@
+// Tensors are channels last, with channels a multiple of a pack. T is float or __half; sums are float.
+#pragma once
+#include <cuda_fp16.h>
+
+namespace siamfda {
+
+// Sixteen bytes of neighbouring channels: the widest load that a thread can make.
+template <typename T>
+struct alignas(16) Pack {
+    static constexpr int size = 16 / sizeof(T);
+    T values[size];
+};
+
+template <typename T>
+struct Floats {
+    float values[Pack<T>::size];
+    __device__ float& operator[](int index) { return values[index]; }
+};
+
+template <typename T>
+__device__ Floats<T> load(const T* source) {
+    const Pack<T> pack = *reinterpret_cast<const Pack<T>*>(source);
+    Floats<T> result;
+#pragma unroll
+    for (int i = 0; i < Pack<T>::size; ++i) result[i] = float(pack.values[i]);
+    return result;
+}
+
+template <typename T>
+__device__ void store(T* destination, Floats<T> values) {
+    Pack<T> pack;
+#pragma unroll
+    for (int i = 0; i < Pack<T>::size; ++i) pack.values[i] = T(values[i]);
+    *reinterpret_cast<Pack<T>*>(destination) = pack;
+}
+
+// A thread's place among one sample's [rows, columns, packs]. Neighbouring threads take neighbouring
+// packs, so a warp's loads are contiguous. The grid's y is the sample.
+struct Place {
+    int row, column, channel;
+};
+
+template <typename T>
+__device__ Place place(int columns, int channels) {
+    const int index = blockIdx.x * blockDim.x + threadIdx.x, packs = channels / Pack<T>::size;
+    return {index / packs / columns, index / packs % columns, index % packs * Pack<T>::size};
+}
+
+// The offset of a pixel of this block's sample in [N, size, size, channels].
+__device__ inline size_t pixel(int row, int column, int size, int channels) {
+    return ((size_t(blockIdx.y) * size + row) * size + column) * channels;
+}
+
+// Sums over each run of `lanes` threads, a power of two up to 32. The whole warp must call it.
+__device__ inline float lane_sum(float value, int lanes) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
+    return value;
+}
+
+// Unlike fmaxf, this keeps a NaN, so that an overflow cannot pass for a result.
+__device__ inline float relu(float value) { return value < 0 ? 0 : value; }
+
+}  // namespace siamfda

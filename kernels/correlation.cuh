@@ -1,0 +1,44 @@
+// out[n, y, x, c] = sum over i, j of search[n, y + i, x + j, c] * kernels[n, i, j, c]
+//
+// A thread makes a strip of outputs along a row, so each search value that it loads serves up to K of them.
+// Launch one thread for each row, strip and pack.
+#pragma once
+#include "common.cuh"
+
+namespace siamfda {
+
+constexpr int kStrip = 5;
+
+template <typename T, int K>
+__global__ void correlation(const T* __restrict__ search, const T* __restrict__ kernels, T* __restrict__ out,
+                            int size, int channels) {
+    const int result = size - K + 1;
+    const Place at = place<T>((result + kStrip - 1) / kStrip, channels);
+    if (at.row >= result) return;
+    const int first = at.column * kStrip;
+
+    Floats<T> sums[kStrip] = {};
+#pragma unroll
+    for (int i = 0; i < K; ++i) {
+        Floats<T> weights[K];
+#pragma unroll
+        for (int j = 0; j < K; ++j) weights[j] = load(kernels + pixel(i, j, K, channels) + at.channel);
+#pragma unroll
+        for (int x = 0; x < kStrip + K - 1; ++x) {
+            // Clamped columns feed only outputs past the row's end, which are not stored.
+            Floats<T> values = load(search + pixel(at.row + i, min(first + x, size - 1), size, channels) + at.channel);
+#pragma unroll
+            for (int j = 0; j < K; ++j) {
+                if (x - j < 0 || x - j >= kStrip) continue;
+#pragma unroll
+                for (int c = 0; c < Pack<T>::size; ++c) sums[x - j][c] += values[c] * weights[j][c];
+            }
+        }
+    }
+#pragma unroll
+    for (int x = 0; x < kStrip; ++x) {
+        if (first + x < result) store(out + pixel(at.row, first + x, result, channels) + at.channel, sums[x]);
+    }
+}
+
+}  // namespace siamfda

@@ -1,0 +1,25 @@
+// ResNet's 3x3 max pooling, with stride 2 and padding 1. Launch one thread for each pack of the output.
+#pragma once
+#include "common.cuh"
+
+namespace siamfda {
+
+template <typename T>
+__global__ void max_pool(const T* __restrict__ in, T* __restrict__ out, int size, int channels) {
+    const int result = (size + 1) / 2;
+    const Place at = place<T>(result, channels);
+    if (at.row >= result) return;
+    Floats<T> highest;
+#pragma unroll
+    for (int tap = 0; tap < 9; ++tap) {
+        // A clamped tap repeats one inside the window, which cannot change a maximum.
+        const int row = min(max(2 * at.row + tap / 3 - 1, 0), size - 1);
+        const int column = min(max(2 * at.column + tap % 3 - 1, 0), size - 1);
+        Floats<T> values = load(in + pixel(row, column, size, channels) + at.channel);
+#pragma unroll
+        for (int c = 0; c < Pack<T>::size; ++c) highest[c] = tap ? fmaxf(highest[c], values[c]) : values[c];
+    }
+    store(out + pixel(at.row, at.column, result, channels) + at.channel, highest);
+}
+
+}  // namespace siamfda

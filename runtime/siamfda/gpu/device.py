@@ -1,0 +1,165 @@
+"""One GPU through the CUDA driver, in its primary context, which torch, CuPy and TensorRT share."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+
+from siamfda.errors import BackendError, DeviceError, NotInstalledError, OutOfMemoryError
+
+TIMING_REPEATS = 10
+
+
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A driver function's result, or its error raised."""
+    status, *results = function(*arguments)
+    if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        raise OutOfMemoryError("the GPU is out of memory; free some, or load with a smaller max_batch")
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise DeviceError(f"{function.__name__} failed with {status.name}; run fda-check")
+    return results[0] if results else None
+
+
+def gpu_count() -> int:
+    try:
+        (status,) = driver.cuInit(0)
+    except RuntimeError:
+        raise NotInstalledError("there is no NVIDIA driver; install one, or use --device cpu") from None
+    if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
+        raise NotInstalledError("no NVIDIA GPU is visible; check CUDA_VISIBLE_DEVICES, or use --device cpu")
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise BackendError(f"the NVIDIA driver did not start ({status.name}); reinstall it, or reboot")
+    return int(call(driver.cuDeviceGetCount))
+
+
+@contextmanager
+def current(context: Any) -> Iterator[None]:
+    call(driver.cuCtxPushCurrent, context)
+    try:
+        yield
+    finally:
+        driver.cuCtxPopCurrent()
+
+
+class Device:
+    """Owns all that it makes until `close`. Its methods need `current` to be entered."""
+
+    def __init__(self, index: int) -> None:
+        self.index, self.count = index, gpu_count()
+        if index >= self.count:
+            raise BackendError(f"there is no cuda:{index}; choose from cuda:0 to cuda:{self.count - 1}")
+        self.handle = call(driver.cuDeviceGet, index)
+        self.name: str = call(driver.cuDeviceGetName, 128, self.handle).split(b"\0")[0].decode()
+        major, minor = (
+            call(
+                driver.cuDeviceGetAttribute,
+                driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"],
+                self.handle,
+            )
+            for part in ("MAJOR", "MINOR")
+        )
+        self.sm: int = 10 * major + minor
+        self.driver_version: int = call(driver.cuDriverGetVersion)
+        self.context = call(driver.cuDevicePrimaryCtxRetain, self.handle)
+        self.owned = ExitStack()
+        with self.current():
+            self.stream = self.new_stream()
+
+    @property
+    def fast_fp16(self) -> bool:
+        return self.sm >= 53 and self.sm != 61
+
+    def current(self) -> AbstractContextManager[None]:
+        return current(self.context)
+
+    def own(self, resource: Any, release: Callable[[Any], object]) -> Any:
+        self.owned.callback(release, resource)
+        return resource
+
+    def new_stream(self) -> int:
+        flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
+        return int(self.own(call(driver.cuStreamCreate, flags), driver.cuStreamDestroy))
+
+    def new_event(self, timed: bool = False) -> Any:
+        flags = 0 if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
+        return self.own(call(driver.cuEventCreate, flags), driver.cuEventDestroy)
+
+    def allocate(self, size: int) -> int:
+        """Zeroed, so that a batch's padding never holds NaN or a wild pointer."""
+        address = int(self.own(call(driver.cuMemAlloc, max(size, 1)), driver.cuMemFree))
+        call(driver.cuMemsetD8Async, address, 0, max(size, 1), self.stream)
+        return address
+
+    def pinned(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Host memory that the GPU copies without staging. The array dies with the device."""
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        address = int(self.own(call(driver.cuMemHostAlloc, size, 0), driver.cuMemFreeHost))
+        array = np.frombuffer((ctypes.c_char * size).from_address(address), dtype).reshape(shape)
+        array[...] = np.zeros((), dtype)
+        return array
+
+    def upload(self, address: int, array: np.ndarray) -> None:
+        """Queue a copy of a contiguous array, which must stay as it is until `wait`."""
+        call(driver.cuMemcpyHtoDAsync, address, array.ctypes.data, array.nbytes, self.stream)
+
+    def download(self, array: np.ndarray, address: int) -> None:
+        call(driver.cuMemcpyDtoHAsync, array.ctypes.data, address, array.nbytes, self.stream)
+
+    def constant(self, array: np.ndarray) -> int:
+        array = np.ascontiguousarray(array)
+        address = self.allocate(array.nbytes)
+        self.upload(address, array)
+        self.wait()
+        return address
+
+    def wait(self) -> None:
+        call(driver.cuStreamSynchronize, self.stream)
+
+    def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
+        """Run `enqueue` once to warm it up, and again into a CUDA graph. Returns what replays that."""
+        enqueue()
+        self.wait()
+        call(
+            driver.cuStreamBeginCapture,
+            self.stream,
+            driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+        )
+        try:
+            enqueue()
+        except BaseException:
+            driver.cuStreamEndCapture(self.stream)
+            raise
+        graph = self.own(call(driver.cuStreamEndCapture, self.stream), driver.cuGraphDestroy)
+        executable = self.own(call(driver.cuGraphInstantiate, graph, 0), driver.cuGraphExecDestroy)
+        return lambda: call(driver.cuGraphLaunch, executable, self.stream)
+
+    def seconds(self, enqueue: Callable[[], None]) -> float:
+        """GPU time of one `enqueue`, measured in a graph so that Python's launch cost stays out."""
+
+        def repeatedly() -> None:
+            for _ in range(TIMING_REPEATS):
+                enqueue()
+
+        outer, self.owned = self.owned, ExitStack()
+        try:
+            with self.owned:
+                replay, start, end = self.capture(repeatedly), self.new_event(True), self.new_event(True)
+                replay()
+                call(driver.cuEventRecord, start, self.stream)
+                replay()
+                call(driver.cuEventRecord, end, self.stream)
+                self.wait()
+                return float(call(driver.cuEventElapsedTime, start, end)) / 1000 / TIMING_REPEATS
+        finally:
+            self.owned = outer
+
+    def close(self) -> None:
+        if self.context is not None:
+            with self.current():
+                driver.cuStreamSynchronize(self.stream)
+                self.owned.close()
+            driver.cuDevicePrimaryCtxRelease(self.handle)
+            self.context = None

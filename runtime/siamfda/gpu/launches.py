@@ -1,0 +1,113 @@
+"""How each kernel is launched: its name, its threads for one sample, and its arguments after the pointers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from siamfda.errors import BackendError
+
+THREADS = 128
+ACTIVATIONS = ("", "Relu", "Sigmoid")
+# These mirror constants of the kernels' sources.
+STRIP, POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 5, 512, 256, 4
+WINDOW = np.dtype(
+    [
+        ("pixels", "u8"),
+        ("strides", "i8", 3),
+        *((name, "i4") for name in ("width", "height", "left", "top", "side")),
+        ("fill", "i4", 3),
+    ]
+)
+
+
+class Launch(NamedTuple):
+    kernel: str
+    blocks: int
+    threads: int
+    scalars: tuple[int | float, ...]
+
+
+@dataclass(frozen=True)
+class Launches:
+    """For tensors of one element type. Sizes are of the input's square map."""
+
+    dtype: Any
+
+    def _name(self, kernel: str, *more: object) -> str:
+        element = "__half" if self.dtype == np.float16 else "float"
+        return f"{kernel}<{', '.join([element, *map(str, more)])}>"
+
+    def _packs(self, channels: int) -> int:
+        packs, rest = divmod(channels * np.dtype(self.dtype).itemsize, 16)
+        if rest:
+            raise BackendError(
+                f"the kernels do not take {channels} channels; use a width that is a multiple of 16"
+            )
+        return packs
+
+    def _each(self, name: str, threads: int, *scalars: float) -> Launch:
+        return Launch(name, math.ceil(threads / THREADS), THREADS, scalars)
+
+    def names(self) -> list[str]:
+        """Every instance that the methods below can name."""
+        plain = (
+            "softmax_pool",
+            "channel_mean",
+            "linear",
+            "scale_channels",
+            "epilogue",
+            "max_pool",
+            "copy_block",
+            "head_maps",
+        )
+        variants = [("correlation", 3), ("correlation", 5), ("crop", "true"), ("crop", "false")]
+        return [*map(self._name, plain), *(self._name(*variant) for variant in variants)]
+
+    def crop(self, size: int, planar: bool) -> Launch:
+        return self._each(self._name("crop", str(planar).lower()), size * size, size)
+
+    def correlation(self, size: int, channels: int, kernel: int) -> Launch:
+        result = size - kernel + 1
+        threads = result * math.ceil(result / STRIP) * self._packs(channels)
+        return self._each(self._name("correlation", kernel), threads, size, channels)
+
+    def softmax_pool(self, size: int, channels: int) -> Launch:
+        if self._packs(channels) > 32:
+            raise BackendError(
+                f"softmax pooling does not take {channels} channels; use a width of 256 or less"
+            )
+        return Launch(self._name("softmax_pool"), 1, POOL_THREADS, (size * size, channels))
+
+    def channel_mean(self, size: int, channels: int) -> Launch:
+        blocks = math.ceil(self._packs(channels) / MEAN_PACKS)
+        return Launch(self._name("channel_mean"), blocks, MEAN_THREADS, (size * size, channels))
+
+    def linear(self, inputs: int, outputs: int, activation: str) -> Launch:
+        return self._each(self._name("linear"), 32 * outputs, inputs, outputs, ACTIVATIONS.index(activation))
+
+    def scale_channels(self, size: int, channels: int, factor: float, offset: float) -> Launch:
+        threads = size * size * self._packs(channels)
+        return self._each(self._name("scale_channels"), threads, size, channels, float(factor), float(offset))
+
+    def epilogue(self, size: int, channels: int, rectify: bool) -> Launch:
+        return self._each(
+            self._name("epilogue"), size * size * self._packs(channels), size, channels, int(rectify)
+        )
+
+    def max_pool(self, size: int, channels: int) -> Launch:
+        return self._each(
+            self._name("max_pool"), ((size + 1) // 2) ** 2 * self._packs(channels), size, channels
+        )
+
+    def copy_block(
+        self, size: int, channels: int, margin: int, out_channels: int, first_channel: int
+    ) -> Launch:
+        threads = (size - 2 * margin) ** 2 * self._packs(channels)
+        return self._each(
+            self._name("copy_block"), threads, size, channels, margin, out_channels, first_channel
+        )
+
+    def head_maps(self, size: int) -> Launch:
+        return self._each(self._name("head_maps"), size * size, size * size)

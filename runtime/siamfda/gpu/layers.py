@@ -1,0 +1,153 @@
+"""From a graph in fused form to a list of layers: cuDNN's convolutions and our kernels, channels last."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from siamfda.errors import BackendError
+from siamfda.graphs import fused
+from siamfda.graphs.byte_input import pad_to_four_channels
+from siamfda.graphs.editing import attributes, constants, parse, shapes
+from siamfda.graphs.half import add_headroom
+
+Shapes = dict[str, tuple[int, ...]]  # channels, size, size
+
+
+@dataclass
+class Layer:
+    """`op` is "conv", whose second input is a residual, or a method of `Launches`, which takes `options`."""
+
+    op: str
+    inputs: list[str]
+    outputs: list[str]
+    options: dict[str, Any]
+    weights: list[np.ndarray] = field(default_factory=list)
+
+
+class _Lowering:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.shapes, self.constants = shapes(model), constants(model)
+        self.readers = Counter(name for node in model.graph.node for name in node.input)
+        self.layers: list[Layer] = []
+        self.affine: dict[str, tuple[str, float, float]] = {}  # a vector times a factor, plus an offset
+
+    def array(self, name: str) -> np.ndarray:
+        return numpy_helper.to_array(self.constants[name])
+
+    def emit(
+        self, op: str, inputs: list[str], node: onnx.NodeProto, *weights: np.ndarray, **options: Any
+    ) -> None:
+        self.layers.append(Layer(op, inputs, list(node.output), options, list(weights)))
+
+    def absorb(self, tensor: str, node: onnx.NodeProto) -> Layer:
+        """Take `node` into the convolution that made `tensor`, which moves to the end of the list."""
+        index = next(index for index, layer in enumerate(self.layers) if tensor in layer.outputs)
+        if self.readers[tensor] > 1 or self.layers[index].options.get("activation") != "":
+            raise _unsupported(node)
+        layer = self.layers.pop(index)
+        layer.outputs = list(node.output)
+        self.layers.append(layer)
+        return layer
+
+    def lower(self, node: onnx.NodeProto) -> None:
+        op, (first, *rest) = node.op_type, node.input
+        channels, size = (self.shapes.get(first, ()) + (0, 0))[:2]
+        extent = {"size": size, "channels": channels}
+        if op == "Conv":
+            self.conv(node, channels, size)
+        elif op in ("Relu", "Sigmoid"):
+            self.absorb(first, node).options["activation"] = op
+        elif op in ("Add", "Mul") and rest[0] in self.constants:
+            value = self.array(rest[0]).item()
+            self.affine[node.output[0]] = (first, value, 0) if op == "Mul" else (first, 1, value)
+        elif op == "Add":
+            self.absorb(first, node).inputs.append(rest[0])
+        elif op == "Mul":
+            gains, factor, offset = self.affine.get(rest[0], (rest[0], 1, 0))
+            self.emit("scale_channels", [first, gains], node, **extent, factor=factor, offset=offset)
+        elif op == "Concat":
+            joined = self.shapes[node.output[0]][0]
+            for level, tensor in enumerate(node.input):
+                self.emit(
+                    "copy_block",
+                    [tensor],
+                    node,
+                    **extent,
+                    margin=0,
+                    out_channels=joined,
+                    first_channel=level * channels,
+                )
+        elif op == "Slice" and len(start := self.array(rest[0])) == 2:
+            self.emit(
+                "copy_block",
+                [first],
+                node,
+                **extent,
+                margin=int(start[0]),
+                out_channels=channels,
+                first_channel=0,
+            )
+        elif op == fused.CORRELATION:
+            self.emit("correlation", [first, *rest], node, **extent, kernel=self.shapes[rest[0]][1])
+        elif op == fused.SOFTMAX_POOL:
+            self.emit("softmax_pool", [first], node, self.array(rest[0]), **extent)
+        elif op in ("MaxPool", "GlobalAveragePool"):
+            self.emit("max_pool" if op == "MaxPool" else "channel_mean", [first], node, **extent)
+        else:
+            raise _unsupported(node)
+
+    def conv(self, node: onnx.NodeProto, channels: int, size: int) -> None:
+        weight, bias = map(self.array, node.input[1:])
+        if size == 1:
+            self.emit(
+                "linear",
+                node.input[:1],
+                node,
+                weight[:, :, 0, 0],
+                bias,
+                inputs=channels,
+                outputs=len(bias),
+                activation="",
+            )
+            return
+        given = attributes(node)
+        stride, padding, dilation = (
+            given.get(name, [usual])[0] for name, usual in (("strides", 1), ("pads", 0), ("dilations", 1))
+        )
+        weight = weight.transpose(0, 2, 3, 1)
+        self.emit(
+            "conv",
+            node.input[:1],
+            node,
+            weight,
+            bias,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            activation="",
+        )
+
+
+def _unsupported(node: onnx.NodeProto) -> BackendError:
+    return BackendError(f"the cudnn backend does not run this graph's {node.op_type}; choose another backend")
+
+
+def lower(graph: bytes, half: bool) -> tuple[list[Layer], Shapes]:
+    model = parse(graph)
+    pad_to_four_channels(model)
+    if half:
+        add_headroom(model)
+    lowering = _Lowering(model)
+    for node in model.graph.node:
+        if node.output[0] == "cls":  # from here on, the graph is the head's last step
+            raw = node.input[0]
+            lowering.layers.append(
+                Layer("head_maps", [raw], ["cls", "loc"], {"size": lowering.shapes[raw][1]})
+            )
+            break
+        lowering.lower(node)
+    return lowering.layers, lowering.shapes
