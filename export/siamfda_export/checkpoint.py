@@ -15,6 +15,7 @@ from siamfda.files import replacing
 from siamfda_export.config import Config
 from siamfda_export.network import Network
 
+BUNDLED_WEIGHTS = Path(__file__).parent / "lite.safetensors"  # those of the bundled plan
 State = dict[str, Tensor]
 
 
@@ -60,6 +61,7 @@ def recognise(state: State) -> Config:
         context="non-local" if has(r"neck\.gam\d\.phi") else "fda" if has(r"neck\.gam") else "none",
         se=has(r"head\.fc_"),
         tower=len(towers),
+        fade=round(float(state["fade"].mean()), 4) if "fade" in state else 0.0,
         weighted_levels=has(r"head\.(cls|loc)_weight"),
     )
 

@@ -17,6 +17,7 @@ class Config:
     context: str = "fda"
     se: bool = True
     tower: int = 0  # residual 3×3 convolutions in each branch after the correlation
+    fade: float = 0.0  # how far templates are faded outside their box
     weighted_levels: bool = False  # SiamBAN's head: learnt level weights, and two class channels
 
     def __post_init__(self) -> None:
@@ -40,7 +41,7 @@ class Config:
     @property
     def geometry(self) -> Geometry:
         stride, map_size = (16, 11) if self.lite else (8, 25)
-        return Geometry(template_size=127, search_size=255, stride=stride, map_size=map_size)
+        return Geometry(template_size=127, search_size=255, stride=stride, map_size=map_size, fade=self.fade)
 
     @property
     def settings(self) -> Settings:
@@ -53,4 +54,4 @@ class Config:
 
 SIAMFDA = Config()
 SIAMBAN = Config(context="none", se=False, weighted_levels=True)
-LITE = Config(backbone="mobilenetv4", width=64)
+LITE = Config(backbone="mobilenetv4", width=64, tower=1, fade=0.5)

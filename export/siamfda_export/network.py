@@ -15,8 +15,8 @@ SE_REDUCTION = 16
 
 
 def softmax_pool(t: Tensor, weight: Tensor) -> Tensor:
-    """[N, C, H, W] and [C] -> [N, C, 1, 1]: the sum over positions of softmax(weight · t) · t."""
-    attention = functional.conv2d(t, weight.view(1, -1, 1, 1)).flatten(1).float().softmax(1)
+    """[N, C, H, W] and [1, C, 1, 1] -> [N, C, 1, 1]: the sum over positions of softmax(weight · t) · t."""
+    attention = functional.conv2d(t, weight).flatten(1).float().softmax(1)
     return (t * attention.view(-1, 1, *t.shape[2:])).sum((2, 3), keepdim=True).to(t.dtype)
 
 
@@ -178,6 +178,8 @@ class Network(nn.Module):
         self.backbone = MobileNetV4() if config.lite else ResNet50(config.shortcut)
         self.neck = Neck(config, self.backbone.channels)
         self.head = Head(config)
+        if config.fade:  # a tensor, so that every kind of checkpoint carries it
+            self.register_buffer("fade", torch.tensor(config.fade))
 
     def template_features(self, template: Tensor) -> list[Tensor]:
         return self.neck(self.backbone(template), self.config.template_cells)

@@ -12,11 +12,8 @@ from siamfda.choice import Box
 from siamfda.errors import InputError
 from siamfda.tables import Row, read_table, read_text
 
-OTB_TRUTH, FOLDER_TRUTH = "groundtruth_rect.txt", "groundtruth.txt"
 IMAGE_FOLDERS = ("img", "imgs", "color")  # where the benchmarks keep a sequence's images
 COLUMN_ALIASES = {"target": "name", "id": "name", "width": "w", "height": "h", "left": "x", "top": "y"}
-# OTB labels these from a later image than the first: the count of images to pass over.
-OTB_LATE_STARTS = {"David": 299}
 
 
 class Start(NamedTuple):
@@ -54,7 +51,7 @@ def read_regions(path: Path) -> Iterator[list[float]]:
         raise InputError(f"{path} holds no box; write x,y,w,h on its first line")
 
 
-def region_box(values: list[float]) -> np.ndarray:
+def region_box(values: list[float] | np.ndarray) -> np.ndarray:
     """x, y, w, h; NaN where the target is absent. A polygon gives the upright box of its centre and area."""
     box = np.array(values[:4])
     with np.errstate(all="ignore"):
@@ -72,11 +69,10 @@ def truth_origin(path: Path) -> int:
     return int(path.name.startswith("groundtruth_rect"))
 
 
-def read_boxes(path: Path, origin: int | None = None, limit: int | None = None) -> np.ndarray:
+def read_boxes(path: Path, limit: int | None = None) -> np.ndarray:
     """[frames, 4], 0-based."""
-    origin = truth_origin(path) if origin is None else origin
     boxes = np.array([region_box(values) for values in itertools.islice(read_regions(path), limit)])
-    return boxes - (origin, origin, 0, 0)
+    return boxes - truth_origin(path) * np.array([1, 1, 0, 0])
 
 
 def truth_files(source: Path) -> list[Path]:
@@ -84,14 +80,25 @@ def truth_files(source: Path) -> list[Path]:
     if not source.is_dir():
         return [path for path in [source.with_suffix(".txt")] if path.is_file() and path != source]
     for folder in (source, source.absolute().parent) if source.name in IMAGE_FOLDERS else (source,):
-        found = sorted([*folder.glob("groundtruth_rect*.txt"), *folder.glob(FOLDER_TRUTH)])
+        found = sorted([*folder.glob("groundtruth_rect*.txt"), *folder.glob("groundtruth.txt")])
         if found := [path for path in found if path.stat().st_size]:  # OTB's Human4 has an empty one
             return found
     return []
 
 
-def first_labelled_frame(truth: Path) -> int:
-    return OTB_LATE_STARTS.get(truth.absolute().parent.name, 0) if truth.name == OTB_TRUTH else 0
+def labelled_range(truth: Path) -> tuple[int, int]:
+    """The frame of the truth's first line, and the frame where tracking starts. Two of OTB's start late."""
+    folder = truth.absolute().parent
+    if truth.name == "groundtruth_rect.txt":
+        if (
+            folder.name == "David"
+            and (folder / "img/0001.jpg").exists()
+            and (folder / "img/0770.jpg").exists()
+        ):
+            return 299, 299
+        if folder.name == "Tiger1":
+            return 0, 5
+    return 0, 0
 
 
 def row_box(row: Row) -> Box | None:

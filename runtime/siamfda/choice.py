@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siamfda.backends.base import Maps
+from siamfda.crop import fade_context
 from siamfda.frames import Window
 from siamfda.plan import Geometry
 
@@ -40,6 +41,22 @@ class Box(NamedTuple):
 
     def holds(self, x: float, y: float) -> bool:
         return self.x <= x <= self.x + self.w and self.y <= y <= self.y + self.h
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """IoU of [..., 4] boxes; 0 where either is NaN or both are empty."""
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
+    shared = (high - low).clip(0).prod(-1)
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(shared / (first[..., 2:].prod(-1) + second[..., 2:].prod(-1) - shared))
+
+
+def template_crop(window: Window, box: Box, geometry: Geometry) -> np.ndarray:
+    size = geometry.template_size
+    corner = (box.x - window.left, box.y - window.top)
+    edges = [edge * size / window.side - size / 2 for edge in (*corner, corner[0] + box.w, corner[1] + box.h)]
+    return fade_context(window.crop(size), edges, geometry.fade)
 
 
 class Probe(NamedTuple):

@@ -26,3 +26,14 @@ def resizing(left: float, top: float, across: float, down: float) -> np.ndarray:
 def sample(pixels: np.ndarray, to_pixels: np.ndarray, size: int, fill: Sequence[float]) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, to_pixels[:2], (size, size), flags=flags, borderValue=fill)
+
+
+def fade_context(template: np.ndarray, edges: Sequence[float], fade: float) -> np.ndarray:
+    """Fade a template toward grey outside the box whose `edges` are given from its centre.
+
+    A plain template shows a network the target's size, but neither its shape nor what is background.
+    """
+    left, top, right, bottom = (max(round(edge + len(template) / 2), 0) for edge in edges)
+    faded = cv2.convertScaleAbs(template, alpha=1 - fade, beta=128 * fade)
+    faded[top:bottom, left:right] = template[top:bottom, left:right]
+    return faded

@@ -21,6 +21,10 @@ class NotInstalledError(BackendError):
     """A backend's libraries, or the driver or GPU under them, are absent."""
 
 
+class NotOfferedError(BackendError):
+    """A precision that this backend or plan does not have."""
+
+
 class DeviceError(SiamFDAError):
     """A loaded backend failed while running."""
 

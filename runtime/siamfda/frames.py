@@ -56,6 +56,10 @@ class Window(NamedTuple):
     side: int
     fill: Colour
 
+    @classmethod
+    def whole(cls, crop: np.ndarray) -> "Window":
+        return cls(ArrayFrame(crop), 0, 0, len(crop), (0, 0, 0))
+
     def visible(self) -> tuple[int, int, int, int] | None:
         """Left, top, right and bottom of the part inside the frame, or None if there is none."""
         left, right = max(self.left, 0), min(self.left + self.side, self.frame.width)

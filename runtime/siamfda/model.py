@@ -9,11 +9,18 @@ import numpy as np
 
 from siamfda.backends.base import Backend
 from siamfda.backends.loading import candidates, load
-from siamfda.choice import Chooser, Match, Probe
-from siamfda.errors import BackendError, InputError, NotInstalledError
+from siamfda.choice import Box, Chooser, Match, Probe, template_crop
+from siamfda.errors import BackendError, InputError, NotInstalledError, NotOfferedError
+from siamfda.frames import Window
 from siamfda.plan import Plan, read_plan
 
 log = logging.getLogger(__name__)
+
+
+def _most_telling(failures: list[BackendError]) -> BackendError:
+    """The first from a backend that is there, or else the one about the easiest backend to install."""
+    present = [error for error in failures if not isinstance(error, NotInstalledError)]
+    return present[0] if present else failures[min(1, len(failures) - 1)]
 
 
 class Model:
@@ -44,10 +51,14 @@ class Model:
             except BackendError as error:
                 failures.append(error)
         else:
-            raise BackendError("; ".join(dict.fromkeys(map(str, failures))))
+            raise _most_telling(failures)
         # On a machine with no NVIDIA driver, the want of GPU libraries is no news.
         gpu_idle = self._backend.device == "cpu" and failures and shutil.which("nvidia-smi")
-        news = (str(error) for error in failures if gpu_idle or not isinstance(error, NotInstalledError))
+        news = (
+            str(error)
+            for error in failures
+            if gpu_idle or not isinstance(error, NotInstalledError | NotOfferedError)
+        )
         for message in dict.fromkeys(news):
             log.warning("passed over: %s", message)
 
@@ -60,6 +71,12 @@ class Model:
     def __str__(self) -> str:
         backend = self.backend
         return f"{self.plan.model} on {backend.name} ({backend.form} form), {backend.device}, {backend.precision}"
+
+    def kernels(self, window: Window, box: Box) -> np.ndarray:
+        """What the network keeps of the target that is in `box`, from a template of `window`."""
+        if self.plan.geometry.fade:
+            window = Window.whole(template_crop(window, box, self.plan.geometry))
+        return self.backend.template(window)
 
     def match(self, questions: Sequence[tuple[Probe, np.ndarray]]) -> list[Match]:
         """The best match in each probe's window for its target's kernels."""

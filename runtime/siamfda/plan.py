@@ -36,10 +36,13 @@ class Geometry:
     search_size: int
     stride: int  # crop pixels between map cells
     map_size: int
+    fade: float = 0.0  # how far the network expects a template to be faded outside its box
 
     def __post_init__(self) -> None:
+        if not 0 <= self.fade <= 1:
+            raise InputError(f"fade is {self.fade}, not from 0 to 1")
         for name, value in asdict(self).items():
-            if type(value) is not int or not 1 <= value <= MAX_CROP_SIZE:
+            if name != "fade" and (type(value) is not int or not 1 <= value <= MAX_CROP_SIZE):
                 raise InputError(f"{name} is {value!r}, not a whole number from 1 to {MAX_CROP_SIZE}")
 
 

@@ -39,7 +39,7 @@ class Target:
         self.geometry, self.settings, self.report_scale = model.plan.geometry, settings, report_scale
         self.box, self.fill = box, frame.mean_colour
         self.kalman = Kalman(complex(*box.centre))
-        self.kernels = model.backend.template(self.window(frame, box, self.geometry.template_size))
+        self.kernels = model.kernels(self.window(frame, box, self.geometry.template_size), box)
         self.result = Result(box, 1.0, "tracking")
 
     def window(self, frame: Frame, box: Box, crop_size: int) -> Window:

@@ -81,7 +81,9 @@ class Trainer:
         if self.processes == 1:
             return self.network
         # Wrapped anew for each stage, because the wrapper fixes which gradients it waits for.
-        return nn.parallel.DistributedDataParallel(self.network, broadcast_buffers=False)
+        return nn.parallel.DistributedDataParallel(
+            self.network,
+        )
 
     def _mean_over_processes(self, *values: Tensor | float) -> list[float]:
         packed = torch.stack(

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
+from siamfda.crop import fade_context
 from siamfda.errors import InputError
 from siamfda.plan import Geometry
 from siamfda_train import photometry
@@ -18,6 +19,7 @@ from siamfda_train.recipe import Jitter, Pairs
 from siamfda_train.views import Sprite, bounds, random_view
 
 ATTEMPTS = 200
+PLAIN_TEMPLATES = 0.08  # left unfaded, so that the graphs also serve callers who do not fade
 RECENT_BYTES = 100 << 20
 SAME_CATEGORY = 0.5  # how often a negative or a distractor is of the target's own kind
 
@@ -45,10 +47,17 @@ def _load(track: Track, index: int) -> Sprite:
     return Sprite(image, box, read_mask(track.masks[index], track.mask_value) if track.masks else None)
 
 
-def _part(rng: np.random.Generator, sprite: Sprite) -> Sprite:
-    # Nearly square, since a template shows the network the target's size but not its shape.
+def _part(rng: np.random.Generator, sprite: Sprite, any_shape: bool) -> Sprite:
+    """A plain template shows the target's size but not its shape, so for one the part is nearly square."""
     size = sprite.box[2:].min() * rng.uniform(0.3, 0.7) * np.exp(rng.normal(0, 0.08, 2))
-    corner = sprite.box[:2] + (sprite.box[2:] - size) * rng.beta(2, 2, 2)
+    if any_shape:  # from a small piece of the object to a loose box around it
+        size = (
+            sprite.box[2:] * rng.uniform(0.45, 1.2, 2)
+            if rng.random() < 0.75
+            else size * rng.uniform(0.7, 1.3, 2)
+        )
+    corner = (sprite.box[:2] + (sprite.box[2:] - size) * rng.beta(2, 2, 2)).clip(0)
+    size = np.minimum(size, sprite.image.shape[1::-1] - corner)
     left, top, right, bottom = np.concatenate([corner, corner + size]).clip(0).astype(int)
     if size.min() < 2 * MIN_SIDE or cv2.meanStdDev(sprite.image[top:bottom, left:right])[1].mean() < 25:
         return sprite
@@ -109,12 +118,12 @@ class PairSet(Dataset[Pair]):
         )
         target = _load(track, first)
         if len(track.frames) == 1 and rng.random() < settings.part:
-            target = _part(rng, target)
+            target = _part(rng, target, any_shape=bool(geometry.fade))
         positive = rng.random() >= settings.negative
         sought = (
             self._other(rng, track) if not positive else target if second == first else _load(track, second)
         )
-        template, _ = self._render(rng, track, target, settings.template, geometry.template_size)
+        template, edges = self._render(rng, track, target, settings.template, geometry.template_size)
         search, box = self._render(rng, track, sought, settings.search, geometry.search_size)
         self.recent.append((track, target))
         while sum(sprite.image.nbytes for _, sprite in self.recent) > RECENT_BYTES:
@@ -130,6 +139,8 @@ class PairSet(Dataset[Pair]):
             if coarseness:
                 image = photometry.coarsen(rng, image, max(coarseness * np.exp(rng.normal(0, 0.25)), 1))
             crops.append(image)
+        if geometry.fade and rng.random() > PLAIN_TEMPLATES:
+            crops[0] = fade_context(crops[0], edges + rng.normal(0, 0.5, 4), geometry.fade)
         return Pair(crops[0], crops[1], box, positive, "")
 
     def _photograph(self, rng: np.random.Generator, size: int) -> np.ndarray:
@@ -146,21 +157,36 @@ class PairSet(Dataset[Pair]):
         box = bounds(outline)
         if (box[2:] - box[:2]).min() < 4:
             raise _UnusableError
-        # A true mask makes the better transplant, so those are taken more often.
-        transplant = rng.random() < jitter.transplant * (1 if sprite.mask is None else 3)
+        # A true mask makes the better cut-out, so those are cut out more often.
+        masked = sprite.mask is not None
+        draw = rng.random() / (2.5 if masked else 1)
+        transplant, slide = draw < jitter.transplant, 0 <= draw - jitter.transplant < jitter.slide
         if self.recent and (transplant or rng.random() < self.settings.photo_padding):
             canvas = self._photograph(rng, size)
         else:
             canvas = np.tile(np.array(cv2.mean(sprite.image[::8, ::8])[:3], np.uint8), (size, size, 1))
         image = view.draw(canvas)
-        if transplant:
+        if slide:
+            canvas = self._vacated(rng, sprite, jitter, canvas)
+        if transplant or slide:
             # The margin varies, so that the seam does not give the box away.
-            image = _blend(
-                image, canvas, view.outline(rng.uniform(1.2, 1.9)), 9 if sprite.mask is None else 2
-            )
+            image = _blend(image, canvas, view.outline(rng.uniform(1.1, 1.6)), 2 if masked else 9)
         for _ in range(rng.integers(1, 3) if rng.random() < jitter.distractor else 0):
             image = self._paste(rng, self._other(rng, track), image, outline, box, jitter)
         return image, box
+
+    def _vacated(
+        self, rng: np.random.Generator, sprite: Sprite, jitter: Jitter, canvas: np.ndarray
+    ) -> np.ndarray:
+        """The sprite's own scene, upright as in the template, with the object painted over from beside it."""
+        size = len(canvas)
+        view = random_view(
+            rng, sprite, Jitter(shift=jitter.shift, zoom=jitter.zoom / 2), size, self.geometry.template_size
+        )
+        scene, hole = view.draw(canvas), cv2.dilate(view.outline(1.3), np.ones((7, 7), np.uint8))
+        extent = cv2.boundingRect(hole)[2:]
+        axis = int(extent[0] < extent[1])
+        return _blend(np.roll(scene, rng.choice([-1, 1]) * min(extent), axis), scene, hole, 5)
 
     def _paste(
         self,

@@ -15,7 +15,7 @@ Section = TypeVar("Section")
 
 @dataclass(frozen=True)
 class Jitter:
-    """How one view of a target varies. Lengths are crop pixels; the last five are probabilities."""
+    """How one view of a target varies. Lengths are crop pixels; those from `spin` on are probabilities."""
 
     shift: float = 0.0
     stretch: float = 0.0  # each axis scales by 1 ± this
@@ -28,6 +28,7 @@ class Jitter:
     mirror: float = 0.0
     blur: float = 0.0
     transplant: float = 0.0  # the target is set on another photograph
+    slide: float = 0.0  # the target is cut out and moved, while its own background stays
     distractor: float = 0.0  # other objects are pasted behind or over it
 
 
@@ -95,7 +96,7 @@ def _updated(section: Section, values: dict[str, Any], prefix: str = "") -> Sect
         old = getattr(section, key)
         if is_dataclass(old) and isinstance(value, dict):
             value = _updated(old, value, f"{prefix}{key}.")
-        elif type(value) is not type(old) and not {type(value), type(old)} == {int, float}:
+        elif type(value) is not type(old) and {type(value), type(old)} != {int, float}:
             raise InputError(f"{prefix}{key} is {value!r}; give a value like {old!r}")
         elif value not in (choices := known[key].metadata.get("choices", [value])):
             raise InputError(f"{prefix}{key} is {value!r}; choose from {', '.join(choices)}")

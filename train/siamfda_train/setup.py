@@ -12,13 +12,12 @@ import torch
 from torch import distributed
 
 from siamfda.errors import InputError
-from siamfda_export.checkpoint import load_network
 from siamfda_train.datasets import Source, read_source
 from siamfda_train.loop import SKIPPED, WEIGHTS, Trainer
 from siamfda_train.pairs import PairSet
 from siamfda_train.recipe import read_recipe
 from siamfda_train.report import SHEET_COLUMNS, write_contact_sheet
-from siamfda_train.start import new_network
+from siamfda_train.start import new_network, trained_network
 
 HOLD_OUT_ONE_IN = 50  # scenes
 VALIDATION_BATCHES = 8
@@ -72,7 +71,9 @@ def train(
     torch.manual_seed(recipe.seed)
     skipped: list[str] = []
     training, held_out = zip(*(_split(_source(words, skipped)) for words in data), strict=True)
-    network = load_network(weights) if weights else new_network(recipe.model, recipe.backbone)
+    network = (
+        trained_network(weights, recipe.model.fade) if weights else new_network(recipe.model, recipe.backbone)
+    )
     geometry = network.config.geometry
     pairs = PairSet(list(training), recipe.pairs, geometry, recipe.seed)
     fixed = PairSet(list(held_out), recipe.pairs, geometry, recipe.seed + 1)

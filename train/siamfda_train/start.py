@@ -1,6 +1,7 @@
 """The network that a run starts from."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -8,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from torch.nn import functional
 
 from siamfda.errors import InputError, PlanError
-from siamfda_export.checkpoint import read_state
+from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network, read_state
 from siamfda_export.config import Config
 from siamfda_export.network import Network
 
@@ -27,6 +28,16 @@ def new_network(config: Config, backbone: str) -> Network:
                 branch.head[-1].bias.fill_(bias)
     if backbone:
         load_imagenet(network, _find(backbone))
+    return network
+
+
+def trained_network(path: Path, fade: float) -> Network:
+    """A checkpoint's network. A `fade` replaces its own, since that changes no tensor's shape."""
+    trained = load_network(BUNDLED_WEIGHTS if path == Path("lite") else path)
+    if not fade:
+        return trained
+    network = Network(replace(trained.config, fade=fade))
+    network.load_state_dict(trained.state_dict() | {"fade": torch.tensor(fade)})
     return network
 
 

@@ -1,5 +1,6 @@
 """The cuDNN backend: cuDNN's convolutions and our kernels, with no TensorRT and no torch."""
 
+import ctypes.util
 import json
 import logging
 import math
@@ -12,7 +13,7 @@ from cuda.bindings import driver
 
 from siamfda.backends.base import Backend, Request
 from siamfda.cache import make_key, read_entry, write_entry
-from siamfda.errors import BackendError, NotInstalledError
+from siamfda.errors import BackendError, NotInstalledError, NotOfferedError
 from siamfda.gpu.compiler import INSTALL
 from siamfda.gpu.convolution import Lane, Planner, Pointers, Shape, cudnn, cudnn_errors
 from siamfda.gpu.device import call
@@ -105,13 +106,14 @@ class Cudnn(Pipeline):
 
     def choose(self, plan: Plan, request: Request) -> None:
         if request.precision == "int8":
-            raise BackendError("the cudnn backend does not run INT8; choose tensorrt or the CPU")
+            raise NotOfferedError("the cudnn backend does not run INT8; choose tensorrt or the CPU")
         half = request.precision == "fp16" or (
             request.precision == "auto" and plan.fp16 and self.gpu.fast_fp16
         )
         self.precision, self.dtype = ("fp16", np.float16) if half else ("fp32", np.float32)
         try:
-            for library in ("cudart", "cudnn"):  # pip's copies are not on the loader's path
+            # pip's copies are not on the loader's path, and the frontend refuses to see two CUDA runtimes.
+            for library in ("cudnn",) if ctypes.util.find_library("cudart") else ("cudart", "cudnn"):
                 pathfinder.load_nvidia_dynamic_lib(library)
             self.version = cudnn.backend_version()
         except RuntimeError:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from siamfda.backends.base import BACKENDS, MAX_TARGETS, PRECISIONS, Backend, Request
 from siamfda.backends.verify import MismatchError, verify
-from siamfda.errors import BackendError, DeviceError, InputError, NotInstalledError
+from siamfda.errors import BackendError, DeviceError, InputError, NotInstalledError, NotOfferedError
 from siamfda.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def candidates(
 
 def load(name: str, plan: Plan, request: Request) -> Backend:
     if request.precision == "int8" and not plan.ranges:
-        raise BackendError("this plan has no INT8 calibration; export it with --int8 --calibrate VIDEO")
+        raise NotOfferedError("this plan has no INT8 calibration; export it with --int8 --calibrate VIDEO")
     try:
         backend: Backend = importlib.import_module(f"siamfda.backends.{name}").load(plan, request)
     except ImportError as error:

@@ -13,7 +13,7 @@ import onnx
 import onnxruntime
 
 from siamfda.backends.base import Backend, Maps, Request
-from siamfda.errors import BackendError, DeviceError, NotInstalledError, OutOfMemoryError
+from siamfda.errors import BackendError, DeviceError, NotInstalledError, NotOfferedError, OutOfMemoryError
 from siamfda.frames import Window
 from siamfda.graphs.byte_input import pad_to_four_channels, take_bytes
 from siamfda.graphs.forms import graph_form
@@ -90,7 +90,7 @@ class Cpu(_OnnxRuntime):
     def __init__(self, plan: Plan, request: Request) -> None:
         super().__init__(plan)
         if request.precision == "fp16":
-            raise BackendError("a CPU does not run FP16; drop --precision, or use a GPU")
+            raise NotOfferedError("a CPU does not run FP16; drop --precision, or use a GPU")
         int8 = request.precision == "int8" or (
             request.precision == "auto" and plan.ranges and has_fast_int8()
         )
@@ -140,7 +140,9 @@ class Cuda(_OnnxRuntime):
                 "this ONNX Runtime has no CUDA provider; install onnxruntime-gpu in its place"
             )
         if request.precision == "int8":
-            raise BackendError("ONNX Runtime's CUDA provider does not run INT8; choose tensorrt or the CPU")
+            raise NotOfferedError(
+                "ONNX Runtime's CUDA provider does not run INT8; choose tensorrt or the CPU"
+            )
         self.device, self.batch_sizes = f"cuda:{request.gpu}", tuple(sorted({1, request.max_batch}))
         self.precision = request.precision
         if self.precision == "auto":

@@ -10,7 +10,7 @@ import tensorrt as trt
 
 from siamfda.backends.base import Backend, Request
 from siamfda.cache import make_key, obtain
-from siamfda.errors import BackendError, DeviceError
+from siamfda.errors import BackendError, DeviceError, NotOfferedError
 from siamfda.gpu.device import Device
 from siamfda.gpu.engine_builder import build_engine, is_strongly_typed, logger
 from siamfda.gpu.pipeline import Pipeline, Program
@@ -76,7 +76,9 @@ class TensorRT(Pipeline):
                 f"TensorRT {MAJOR} does not support {gpu.name}; use the cudnn backend, or TensorRT 8.6"
             )
         if request.precision == "fp16" and not typed:
-            raise BackendError("TensorRT 8.6 cannot keep sums in FP32 beside FP16; use TensorRT 10, or fp32")
+            raise NotOfferedError(
+                "TensorRT 8.6 cannot keep sums in FP32 beside FP16; use TensorRT 10, or fp32"
+            )
         self.precision = request.precision
         if self.precision == "auto":
             self.precision = "fp16" if plan.fp16 and gpu.fast_fp16 and typed else "fp32"

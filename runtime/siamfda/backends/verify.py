@@ -4,7 +4,7 @@ import numpy as np
 
 from siamfda.backends.base import Backend, Maps
 from siamfda.errors import BackendError
-from siamfda.frames import ArrayFrame, Window
+from siamfda.frames import Window
 from siamfda.plan import Plan
 
 TOLERANCES = {"fp32": (1e-3, 1e-3), "fp16": (0.06, 0.015), "int8": (0.25, 0.15)}  # for cls and loc
@@ -25,11 +25,8 @@ def relative_error(values: np.ndarray, reference: np.ndarray) -> float:
 def run_crops(backend: Backend, templates: np.ndarray, searches: np.ndarray) -> Maps:
     """The maps of uint8 [N, size, size, 3] crops."""
 
-    def whole(crop: np.ndarray) -> Window:
-        return Window(ArrayFrame(crop), 0, 0, len(crop), (0, 0, 0))
-
-    kernels = [backend.template(whole(crop)) for crop in templates]
-    return backend.search([whole(crop) for crop in searches], kernels)
+    kernels = [backend.template(Window.whole(crop)) for crop in templates]
+    return backend.search([Window.whole(crop) for crop in searches], kernels)
 
 
 def verify(backend: Backend, plan: Plan) -> float:

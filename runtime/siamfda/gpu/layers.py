@@ -55,7 +55,7 @@ class _Lowering:
 
     def lower(self, node: onnx.NodeProto) -> None:
         op, (first, *rest) = node.op_type, node.input
-        channels, size = (self.shapes.get(first, ()) + (0, 0))[:2]
+        channels, size = self.shapes.get(first, (0, 0))[:2]
         extent = {"size": size, "channels": channels}
         if op == "Conv":
             self.conv(node, channels, size)

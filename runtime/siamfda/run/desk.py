@@ -56,7 +56,8 @@ class Desk:
         except InputError as error:
             grid = _save_grid(shot, self.job.path.resolve().stem if self.job.path else "stream")
             raise InputError(f"no box was given, and {error}, read from the grid in {grid}") from None
-        boxes, confirmed = screen.boxes, False
+        boxes: list[Box] = []
+        confirmed = False
         while not confirmed and not self.stop.is_set():
             drawn = {str(name): Result(box, 1.0, "tracking") for name, box in enumerate(boxes, 1)}
             screen.keys.clear()
@@ -64,11 +65,11 @@ class Desk:
                 annotate(shot.frame, drawn, False),
                 "Drag a box around each target.  Enter: start.  Backspace: undo.  Q: quit.",
             )
-            screen.wait(lambda count=len(drawn): screen.keys or len(boxes) != count)  # type: ignore[misc]
+            screen.wait(lambda: screen.keys or screen.boxes)
+            boxes += screen.take_boxes()
             if screen.pressed("BackSpace") and boxes:
                 boxes.pop()
             confirmed = screen.pressed("Return", "KP_Enter", "space") and bool(boxes)
-        screen.boxes = []
         if screen is not self.screen:
             screen.close()
         if not confirmed:
@@ -102,8 +103,7 @@ class Desk:
             names = list(tracker.results)
             for digit, name in zip(DIGITS, names, strict=False):
                 chosen = name if screen.pressed(digit) else chosen
-            while screen.boxes:
-                box = screen.boxes.pop(0)
+            for box in screen.take_boxes():
                 distances = {
                     name: math.dist(result.box.centre, box.centre) for name, result in tracker.results.items()
                 }

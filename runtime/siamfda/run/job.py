@@ -9,7 +9,7 @@ import numpy as np
 from siamfda.boxfiles import (
     COLUMN_ALIASES,
     Start,
-    first_labelled_frame,
+    labelled_range,
     read_boxes,
     read_starts,
     row_box,
@@ -56,7 +56,7 @@ class Job:
 def starts_from_truth(truths: list[Path], frame: int) -> list[Start]:
     starts = []
     for name, path in enumerate(truths, 1):
-        line = frame - first_labelled_frame(path)
+        line = frame - labelled_range(path)[0]
         boxes = read_boxes(path, limit=max(line, 0) + 1)
         if not 0 <= line < len(boxes) or np.isnan(boxes[line]).any():
             raise InputError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from siamfda.backends.base import MAX_TARGETS
-from siamfda.boxfiles import Start, first_labelled_frame
+from siamfda.boxfiles import Start, labelled_range
 from siamfda.choice import Box
 from siamfda.errors import InputError
 from siamfda.model import Model
@@ -58,7 +58,7 @@ class Playback:
         self.truths = [] if self.starts else self.job.truths()
         start = self.job.start
         if self.truths and start == START:
-            start = Position(first_labelled_frame(self.truths[0]))
+            start = Position(labelled_range(self.truths[0])[1])
         self.source = open_source(self.job.source, self.job.rate, self.job.timeout)
         self.reader = Reader(self.source, start, self.job.end, wake)
         self.outputs: list[Output] = []

@@ -78,6 +78,10 @@ class Screen:
         self.caption.configure(text=caption)
         self.root.update()
 
+    def take_boxes(self) -> list[Box]:
+        boxes, self.boxes = self.boxes, []
+        return boxes
+
     def pressed(self, *keys: str) -> bool:
         """Whether one of `keys` was pressed since the last time that it was asked for."""
         hit = any(key in keys for key in self.keys)

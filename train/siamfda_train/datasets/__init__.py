@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from siamfda.errors import InputError
-from siamfda_train.datasets import masks, stills
+from siamfda_train.datasets import masks, stills, videos
 from siamfda_train.datasets.track import MIN_SIDE, Track
 
 READERS: dict[str, Callable[[Path, list[str]], Iterator[Track]]] = {
+    "got10k": videos.sequences,
+    "lasot": videos.sequences,
+    "video": videos.sequences,
+    "vid": videos.vid,
+    "youtube": videos.youtube,
     "det": stills.det,
     "coco": stills.coco,
     "yolo": stills.yolo,
@@ -37,5 +42,8 @@ def read_source(kind: str, root: Path, weight: float, skipped: list[str]) -> Sou
         if len(track.boxes) and (track.relative or track.boxes[:, 2:].min(1).max() >= MIN_SIDE)
     ]
     if not tracks:
-        raise InputError(f"{root} yields no object when read as {kind}; docs/training.md lists the layouts")
+        cause = f"; {len(skipped)} labels are corrupt, such as {skipped[-1]}" if skipped else ""
+        raise InputError(
+            f"{root} yields no object when read as {kind}{cause}; docs/training.md lists the layouts"
+        )
     return Source(tracks, weight)

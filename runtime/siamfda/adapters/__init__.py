@@ -1,0 +1,1 @@
+"""The tracker as the field's toolkits call it."""

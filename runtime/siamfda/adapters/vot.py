@@ -1,0 +1,39 @@
+"""For the VOT toolkit, over TraX: `python -m siamfda.adapters.vot [--engine PLAN]`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+import trax
+
+from siamfda.boxfiles import region_box
+from siamfda.command import Parser, model_options, rule_options
+from siamfda.model import Model
+from siamfda.tracker import Tracker
+from siamfda.video.folders import read_image
+
+
+def serve(options: argparse.Namespace) -> None:
+    tracker = Tracker(Model(**model_options(options)), **rule_options(options))
+    with trax.Server(
+        [trax.Region.RECTANGLE, trax.Region.POLYGON], [trax.Image.PATH], tracker_name="SiamFDA"
+    ) as server:
+        while (request := server.wait()).type != trax.TraxStatus.QUIT:
+            frame = read_image(Path(request.image["color"].path()))
+            if request.type == trax.TraxStatus.INITIALIZE:
+                region, _ = request.objects[0]
+                values = list(region) if region.type == trax.Region.POLYGON else region.bounds()
+                tracker.init(frame, region_box(np.ravel(values)))
+            else:
+                tracker.update(frame)
+            server.status(
+                [(trax.Rectangle.create(*tracker.result.box), {"confidence": tracker.result.score})]
+            )
+
+
+if __name__ == "__main__":
+    parser = Parser("siamfda.adapters.vot", description="Serve the tracker to the VOT toolkit.")
+    parser.add_model_options()
+    parser.add_rule_options()
+    sys.exit(parser.run(serve, None))

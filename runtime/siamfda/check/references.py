@@ -1,0 +1,47 @@
+"""Each kernel in NumPy, on channels-last float32 [N, size, size, C], with the arguments of its launch."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def activate(x: np.ndarray, activation: str) -> np.ndarray:
+    return {"": x, "Relu": x.clip(0), "Sigmoid": 0.5 + 0.5 * np.tanh(x / 2)}[activation]
+
+
+def correlation(search: np.ndarray, kernels: np.ndarray) -> np.ndarray:
+    return np.einsum("nyxcij,nijc->nyxc", sliding_window_view(search, kernels.shape[1:3], (1, 2)), kernels)
+
+
+def softmax_pool(t: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    logits = (t * weight).sum(3, keepdims=True)
+    shares = np.exp(logits - logits.max((1, 2), keepdims=True))
+    return (shares * t).sum((1, 2), keepdims=True) / shares.sum((1, 2), keepdims=True)
+
+
+def channel_mean(x: np.ndarray) -> np.ndarray:
+    return x.mean((1, 2), keepdims=True)
+
+
+def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, activation: str) -> np.ndarray:
+    return activate(x @ weight.T + bias, activation)
+
+
+def scale_channels(x: np.ndarray, gains: np.ndarray, factor: float, offset: float) -> np.ndarray:
+    return x * (gains * factor + offset)
+
+
+def max_pool(x: np.ndarray) -> np.ndarray:
+    padded = np.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=-np.inf)
+    return sliding_window_view(padded, (3, 3), (1, 2))[:, ::2, ::2].max((4, 5))
+
+
+def copy_block(x: np.ndarray, margin: int, out_channels: int, first_channel: int) -> np.ndarray:
+    """With zeros in the channels that it leaves alone."""
+    inner = x[:, margin : len(x[0]) - margin, margin : len(x[0]) - margin]
+    return np.pad(inner, ((0, 0), (0, 0), (0, 0), (first_channel, out_channels - first_channel - x.shape[3])))
+
+
+def head_maps(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both are channels first."""
+    planes = raw.transpose(0, 3, 1, 2)
+    return planes[:, 12:13], np.exp(planes[:, :12]).reshape(len(raw), 3, 4, *raw.shape[1:3]).sum(1)

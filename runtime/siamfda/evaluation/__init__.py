@@ -1,0 +1,1 @@
+"""fda-eval: the tracking benchmarks' protocols and measures."""

@@ -1,0 +1,98 @@
+"""The reset protocol of VOT2018 and VOT2019: accuracy, robustness and expected average overlap."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from siamfda.evaluation.sequences import Sequence
+from siamfda.tracker import MultiTracker
+
+SKIPPED, STARTED, FAILED = 0, 1, 2  # the toolkits' marks for a frame without a box
+RESTART_AFTER, BURN_IN = 5, 10  # frames
+EAO_LENGTHS = {"vot2018": (100, 356), "vot2019": (46, 291)}
+Trajectory = list[np.ndarray]  # for each frame, a box or one mark
+
+
+class Run(NamedTuple):
+    marks: np.ndarray  # -1 where there is a box
+    overlaps: np.ndarray
+
+
+def _polygon(region: np.ndarray) -> np.ndarray:
+    if len(region) == 4:
+        x, y, w, h = region
+        region = np.array([x, y, x + w, y, x + w, y + h, x, y + h])
+    return region.reshape(-1, 2).astype(np.float32)
+
+
+def overlap(first: np.ndarray, second: np.ndarray, size: tuple[int, int]) -> float:
+    """IoU of the parts inside the frame of two boxes or convex polygons."""
+    frame = _polygon(np.array([0, 0, *size]))
+    if not np.isfinite([*first, *second]).all():
+        return 0.0
+    (area, inside), (other_area, other) = (
+        cv2.intersectConvexConvex(_polygon(r), frame) for r in (first, second)
+    )
+    if min(area, other_area) <= 0:
+        return 0.0
+    shared = max(cv2.intersectConvexConvex(inside, other)[0], 0)
+    return shared / (area + other_area - shared)
+
+
+def track(tracker: MultiTracker, sequence: Sequence) -> Trajectory:
+    trajectory, start = [], 0
+    for index, frame in enumerate(sequence.frames()):
+        present = not np.isnan(sequence.boxes[index]).any()
+        start += index == start and not present
+        if index < start:
+            entry = np.array([SKIPPED])
+        elif index == start:
+            tracker.add(0, frame, sequence.boxes[index])
+            entry = np.array([STARTED])
+        else:
+            entry = np.array(tracker.update(frame)[0].box)
+            if present and not overlap(entry, sequence.regions[index], (frame.width, frame.height)):
+                entry, start = np.array([FAILED]), index + RESTART_AFTER
+        trajectory.append(entry)
+    return trajectory
+
+
+def measure(trajectory: Trajectory, regions: list[np.ndarray], size: tuple[int, int]) -> Run:
+    marks = [-1 if len(entry) > 1 else int(entry[0]) for entry in trajectory]
+    values = [
+        overlap(*pair, size) if len(pair[0]) > 1 else 0 for pair in zip(trajectory, regions, strict=True)
+    ]
+    return Run(np.array(marks), np.array(values, float))
+
+
+def expected_overlaps(runs: list[Run]) -> np.ndarray:
+    """Entry n is the mean overlap over the n frames after a start. A failed stretch goes on with zeros."""
+    longest = max(len(run.marks) for run in runs)
+    total, count = np.zeros(longest), np.zeros(longest)
+    for run in runs:
+        failures = np.flatnonzero(run.marks == FAILED)
+        for start in np.flatnonzero(run.marks == STARTED):
+            end = next((failure for failure in failures if failure > start), None)
+            stretch = run.overlaps[start:end]
+            if end is not None:
+                stretch = np.pad(stretch, (0, longest - len(stretch)))
+            total[: len(stretch)] += stretch.cumsum() / np.arange(len(stretch)).clip(1)
+            count[: len(stretch)] += 1
+    return total[count > 0] / count[count > 0]
+
+
+def figures(runs: list[Run], year: str) -> dict[str, float]:
+    counted: list[float] = []
+    for run in runs:
+        burning = np.convolve(run.marks == STARTED, np.ones(BURN_IN))[: len(run.marks)] > 0
+        counted.extend(run.overlaps[(run.marks < 0) & ~burning])
+    failures = sum(int((run.marks == FAILED).sum()) for run in runs)
+    low, high = EAO_LENGTHS[year]
+    typical = expected_overlaps(runs)[low - 1 : high]  # the challenge's own toolkit counts lengths from 1
+    return {
+        "accuracy": float(np.mean(counted)) if counted else np.nan,
+        "failures": failures,
+        "robustness": 100 * failures / sum(len(run.marks) for run in runs),
+        "EAO": float(typical.mean()) if len(typical) else np.nan,
+    }
