@@ -4,8 +4,10 @@ import argparse
 import itertools
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+
+import onnx
 
 from siamfda.command import Parser, require_extra
 from siamfda.errors import InputError
@@ -29,7 +31,7 @@ def _say(message: str) -> None:
 
 def _source_plan(weights: Path | None) -> Plan:
     if weights is None or weights.suffix == ".plan":
-        return replace(read_plan(weights), engines={})
+        return read_plan(weights)
     require_extra("export", "torch", "safetensors")
     from siamfda_export.checkpoint import load_network
     from siamfda_export.planning import make_plan
@@ -64,7 +66,9 @@ def _export(options: argparse.Namespace) -> None:
     settings = options.settings and (PRESETS.get(options.settings) or read_settings(options.settings))
 
     plan = _source_plan(options.weights)
-    plan = replace(plan, fp16=options.fp16, settings=settings or plan.settings)
+    plan = replace(
+        plan, fp16=options.fp16 or bool(options.weights and plan.fp16), settings=settings or plan.settings
+    )
     if options.int8:
         plan = replace(plan, ranges=calibrate(plan, _calibration_frames(options.calibrate)))
         Model(plan, device="cpu", precision="int8").close()  # refuses a calibration that spoils the maps
@@ -74,8 +78,10 @@ def _export(options: argparse.Namespace) -> None:
         _say(f"checked {model}")
     precision = "int8" if options.int8 else "fp16" if options.fp16 else "fp32"
     for name, path in files.items():
+        graph, facts = graph_form(plan, name, precision), asdict(plan.geometry) | asdict(plan.settings)
+        onnx.helper.set_model_props(graph, {key: str(value) for key, value in facts.items()})
         with replacing(path) as scratch:
-            scratch.write_bytes(graph_form(plan, name, precision).SerializeToString())
+            scratch.write_bytes(graph.SerializeToString())
     write_plan(plan, output)
     _say(f"wrote {output} with {len(plan.engines)} engines, {files['template']} and {files['search']}")
     if options.weights is None:

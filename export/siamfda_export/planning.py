@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 
-from siamfda.choice import context_side
+from siamfda.choice import context_side, template_crop
 from siamfda.frames import ArrayFrame, Window
 from siamfda.plan import SAMPLE_COUNT, Geometry, Plan, Samples
 from siamfda.synthetic import Scene
+from siamfda_export.config import Config
 from siamfda_export.graphs import export_graphs
 from siamfda_export.network import Network
 
@@ -14,15 +15,15 @@ from siamfda_export.network import Network
 def sample_crops(geometry: Geometry, count: int = SAMPLE_COUNT) -> tuple[np.ndarray, np.ndarray]:
     """Templates and search crops of `count` different targets."""
 
-    def cut(scene: Scene, index: int, size: int) -> np.ndarray:
+    def window(scene: Scene, index: int, size: int) -> Window:
         frame, box = ArrayFrame(scene.frame(index)), scene.box(40)
         side = round(context_side(box[2:]) * size / geometry.template_size)
         left, top = (round(middle - side / 2) for middle in box.centre)
-        return Window(frame, left, top, side, frame.mean_colour).crop(size)
+        return Window(frame, left, top, side, frame.mean_colour)
 
-    scenes = [Scene(seed=seed) for seed in range(count)]
-    templates = [cut(scene, 40, geometry.template_size) for scene in scenes]
-    return np.stack(templates), np.stack([cut(scene, 44, geometry.search_size) for scene in scenes])
+    scenes, size = [Scene(seed=seed) for seed in range(count)], geometry.search_size
+    templates = [template_crop(window(s, 40, geometry.template_size), s.box(40), geometry) for s in scenes]
+    return np.stack(templates), np.stack([window(scene, 44, size).crop(size) for scene in scenes])
 
 
 @torch.no_grad()
@@ -30,6 +31,22 @@ def run_network(network: Network, templates: np.ndarray, searches: np.ndarray) -
     """`cls` and `loc` of uint8 [N, size, size, 3] crops."""
     crops = (torch.tensor(batch).permute(0, 3, 1, 2).float() for batch in (templates, searches))
     return [maps.contiguous().numpy() for maps in network(*crops)]
+
+
+def untrained_network(config: Config) -> Network:
+    """Seeded noise in which every block shapes the maps, with batch norms that keep activations near 1."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(0)
+        network = Network(config)
+        for name, module in network.named_modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = 1.0
+                module.weight.fill_(0.2 if name.endswith(("bn3", "W.1")) else 1)
+        for _, loc in network.head.levels():
+            loc.head[-1].weight.mul_(0.2)
+            loc.head[-1].bias.fill_(3.4)  # about 30 pixels to each side
+        run_network(network, *sample_crops(config.geometry))
+    return network.eval()
 
 
 def make_plan(network: Network) -> Plan:

@@ -10,14 +10,21 @@ import numpy as np
 from siamfda.backends.base import Backend
 from siamfda.backends.loading import candidates, load
 from siamfda.choice import Box, Chooser, Match, Probe, template_crop
-from siamfda.errors import BackendError, InputError, NotInstalledError, NotOfferedError
+from siamfda.errors import (
+    BackendError,
+    DeviceError,
+    InputError,
+    NotInstalledError,
+    NotOfferedError,
+    SiamFDAError,
+)
 from siamfda.frames import Window
 from siamfda.plan import Plan, read_plan
 
 log = logging.getLogger(__name__)
 
 
-def _most_telling(failures: list[BackendError]) -> BackendError:
+def _most_telling(failures: list[SiamFDAError]) -> SiamFDAError:
     """The first from a backend that is there, or else the one about the easiest backend to install."""
     present = [error for error in failures if not isinstance(error, NotInstalledError)]
     return present[0] if present else failures[min(1, len(failures) - 1)]
@@ -43,12 +50,12 @@ class Model:
         self.plan = plan if isinstance(plan, Plan) else read_plan(plan)
         self._choose = Chooser(self.plan.geometry)
         self._backend: Backend | None = None
-        failures: list[BackendError] = []
+        failures: list[SiamFDAError] = []
         for name, request in choices:
             try:
                 self._backend = load(name, self.plan, request)
                 break
-            except BackendError as error:
+            except (BackendError, DeviceError) as error:
                 failures.append(error)
         else:
             raise _most_telling(failures)

@@ -76,6 +76,10 @@ class Plan:
             "ranges": self.ranges,
         }
 
+    def __post_init__(self) -> None:
+        if not np.isfinite(list(self.ranges.values())).all():
+            raise InputError("an INT8 range is not finite; calibrate on other footage")
+
     @cached_property
     def digest(self) -> str:
         """Stands for the graphs in every form."""

@@ -47,8 +47,6 @@ def load(name: str, plan: Plan, request: Request) -> Backend:
         raise NotInstalledError(
             f"the {name} backend is not installed ({error}); in the checkout, run: pip install '.[{name}]'"
         ) from None
-    except DeviceError as error:
-        raise BackendError(f"{name} did not load: {error}") from error
     try:
         verify(backend, plan)
     except (MismatchError, DeviceError) as error:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,9 +60,9 @@ def _kernels(gpu: int, dtype: type) -> str:
     return f"{len(errors) + 1} kernels on {device.name}, error {max(errors.values()):.1e}"
 
 
-def _backend(plan: Plan, tracks: bool, frames: int, **options: str) -> str:
-    with Model(plan, max_batch=BATCH, threads=None, **options) as model:
-        error, scene, tracker = verify(model.backend, plan), Scene(), MultiTracker(model, recover=False)
+def _backend(frames: int, plan: Callable[[], Plan], trained: bool, **options: Any) -> str:
+    with Model(plan(), **{"max_batch": BATCH} | options) as model:
+        error, scene, tracker = verify(model.backend, model.plan), Scene(), MultiTracker(model, recover=False)
         seconds, ious = [], []
         tracker.add(0, scene.frame(0), scene.box(0))
         for index in range(1, frames + 1):
@@ -70,43 +70,41 @@ def _backend(plan: Plan, tracks: bool, frames: int, **options: str) -> str:
             box = tracker.update(frame)[0].box
             seconds.append(time.perf_counter() - began)
             ious.append(overlaps(np.array(box), np.array(scene.box(index))))
-        if tracks and not np.mean(ious) >= MIN_OVERLAP:
+        if trained and not np.mean(ious) >= MIN_OVERLAP:
             raise MismatchError(f"it lost the clip's target (IoU {np.mean(ious):.2f})")
-        overlap = f", IoU {np.mean(ious):.2f}" if tracks else ""
+        overlap = f", IoU {np.mean(ious):.2f}" if trained else ""
         backend = model.backend
-        return f"{1000 * statistics.median(seconds):.2f} ms a frame, error {error:.1e}{overlap}; {backend.form}, {backend.device}"
+        return f"{1000 * statistics.median(seconds):.2f} ms a frame, error {error:.1e}{overlap}; {backend.precision}, {backend.form}, {backend.device}"
 
 
-def _rows(options: argparse.Namespace) -> Iterator[Row]:
+def _rows(options: argparse.Namespace, paper: Callable[[], Plan] | None) -> Iterator[Row]:
     plan, gpu = read_plan(options.engine), f"cuda:{options.gpu}"
     for dtype in (np.float32, np.float16):
         yield _attempt(f"kernels {dtype.__name__}", partial(_kernels, options.gpu, dtype))
     for backend, device in [("onnxruntime", "cpu"), *((backend, gpu) for backend in BACKENDS)]:
-        for precision in PRECISIONS:
-            check = partial(
-                _backend,
-                plan,
-                not options.engine,
-                options.frames,
-                backend=backend,
-                device=device,
-                precision=precision,
-            )
-            row = _attempt(f"{backend} {device} {precision}", check)
-            if row.verdict != "absent" or precision == "fp32":  # a precision that it never offers is no news
-                yield row
-            if row.verdict == "absent" and precision == "fp32":
-                break
+        check, subject = (
+            partial(_backend, options.frames, backend=backend, device=device),
+            f"{backend} {device}",
+        )
+        rows = (
+            _attempt(f"{subject} {p}", partial(check, lambda: plan, True, precision=p)) for p in PRECISIONS
+        )
+        yield (first := next(rows))
+        if first.verdict != "absent":
+            yield from (row for row in rows if row.verdict != "absent")  # precisions that it never offers
+            if paper and device != "cpu" and not options.engine:
+                yield _attempt(f"{subject}, paper's model", partial(check, paper, False, max_batch=1))
 
 
-def _check(options: argparse.Namespace) -> int:
-    rows = list(_rows(options))
+def _check(paper: Callable[[], Plan] | None, options: argparse.Namespace) -> int:
+    rows = list(_rows(options, paper))
     width = max(len(row.subject) for row in rows)
     print("\n".join(f"{row.subject:{width}}  {row.verdict:6}  {row.detail}" for row in rows))
     return int(any(row.verdict == "FAILED" for row in rows))
 
 
-def main(argv: list[str] | None = None) -> int:
+def main(argv: list[str] | None = None, paper: Callable[[], Plan] | None = None) -> int:
+    """`paper` makes an untrained plan of the paper's model, which each GPU backend then runs as well."""
     parser = Parser(
         "fda-check", description="Report which backends work here, why others do not, and what to install."
     )
@@ -115,4 +113,4 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--frames", type=int, default=FRAMES, choices=range(1, 1001), metavar="N", help="to track and time"
     )
-    return parser.run(_check, argv)
+    return parser.run(partial(_check, paper), argv)

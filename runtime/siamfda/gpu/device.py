@@ -56,7 +56,7 @@ class Device:
         major, minor = (
             call(
                 driver.cuDeviceGetAttribute,
-                driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"],
+                getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"),
                 self.handle,
             )
             for part in ("MAJOR", "MINOR")

@@ -39,7 +39,7 @@ class _Lowering:
         return numpy_helper.to_array(self.constants[name])
 
     def emit(
-        self, op: str, inputs: list[str], node: onnx.NodeProto, *weights: np.ndarray, **options: Any
+        self, op: str, inputs: list[str], node: onnx.NodeProto, /, *weights: np.ndarray, **options: Any
     ) -> None:
         self.layers.append(Layer(op, inputs, list(node.output), options, list(weights)))
 

@@ -62,6 +62,8 @@ def integers(*values: int) -> np.ndarray:
 def parse(graph: bytes) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(graph)
+        if not model.graph.input:
+            raise DecodeError
     except DecodeError:
         raise PlanError("a graph in the plan is not ONNX; export the plan again") from None
     if any(tensor.data_location == tensor.EXTERNAL for tensor in model.graph.initializer):

@@ -1,0 +1,17 @@
+"""`pytest -p tests.emulator.plugin tests/gpu` runs the GPU tests on an emulated GPU. It lasts for the process."""
+
+import tempfile
+from pathlib import Path
+
+from tests.emulator.driver import Driver
+
+
+def pytest_configure(config):
+    with tempfile.TemporaryDirectory() as folder:
+        config.emulated_driver = Driver(Path(folder))
+    from siamfda.gpu import device
+    from tests.emulator.libraries import install_cudnn, install_tensorrt
+
+    install_cudnn(config.emulated_driver)
+    install_tensorrt(config.emulated_driver)
+    device.TIMING_REPEATS = 1

@@ -1,0 +1,202 @@
+"""The plan file, the cache, loading, and fda-export."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import siamfda
+from siamfda import cache
+from siamfda import plan as plans
+from siamfda.backends.verify import relative_error, run_crops
+from siamfda.plan import BUNDLED, Plan, read_plan, write_plan
+from siamfda.settings import PRESETS
+from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network
+from siamfda_export.cli import main as export
+from siamfda_export.planning import run_network, sample_crops
+from tests.helpers import DATA, assert_maps, assert_refused, words, write_clip
+
+
+def repack(changes, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile("changed.plan", "w", method) as archive:
+        for name, content in (dict(read_plan().members()) | changes).items():
+            if content is not None:
+                archive.writestr(name, content)
+    return "changed.plan"
+
+
+def manifest(**changes):
+    return {"manifest.json": json.dumps(read_plan().manifest() | changes)}
+
+
+def test_the_bundled_plan_holds_the_bundled_weights():
+    network, plan = load_network(BUNDLED_WEIGHTS), read_plan()
+    crops = sample_crops(plan.geometry, 3)
+    assert (plan.geometry, plan.settings) == (network.config.geometry, network.config.settings)
+    with siamfda.Model(device="cpu", precision="fp32") as model:
+        assert_maps(run_crops(model.backend, *crops), run_network(network, *crops))
+
+
+def test_a_plan_round_trips_to_the_byte():
+    write_plan(read_plan(), Path("copy.plan"))
+    assert dict(read_plan("copy.plan").members()) == dict(read_plan().members())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (lambda: manifest(format=2), "format 2.*upgrade"),
+        (
+            lambda: manifest(geometry={"template_size": 10**6, "search_size": 1, "stride": 1, "map_size": 1}),
+            "template_size",
+        ),
+        (
+            lambda: manifest(settings={"window": float("nan"), "penalty": 0, "rate": 0, "threshold": 0}),
+            "window",
+        ),
+        (lambda: manifest(ranges={"search": [0, float("inf")]}), "range"),
+        (lambda: {"manifest.json": "[" * 100_000}, "damaged"),
+        (lambda: {"search.onnx": None}, "search.onnx"),
+        (lambda: {"search.onnx": b"\xff" * 9}, "not ONNX"),
+        (lambda: {"search.onnx": b""}, "not ONNX"),
+        (lambda: {"samples/cls.raw": b"1234"}, "damaged"),
+    ],
+)
+def test_a_bad_plan_is_refused(changes, message):
+    with pytest.raises(siamfda.PlanError, match=message):
+        siamfda.Model(repack(changes()), device="cpu")
+
+
+def test_a_zip_bomb_and_a_huge_plan_are_refused(monkeypatch):
+    with pytest.raises(siamfda.PlanError, match="too large"):
+        read_plan(repack({"engines/bomb": bytes(60 << 20)}, zipfile.ZIP_DEFLATED))
+    monkeypatch.setattr(plans, "MAX_PLAN_BYTES", 1 << 20)
+    with pytest.raises(siamfda.PlanError, match="limit"):
+        read_plan()
+
+
+def test_unpacking_stays_in_its_folder(tmp_path):
+    plan = repack({"engines/../../../escaped": b"x", "../escaped": b"x", "engines/fine": b"x"})
+    assert export(["--engine", plan, "--unpack", "a/b"]) == 0
+    assert Path("a/b/engines/fine").exists() and Path("a/b/search.onnx").exists()
+    assert not list(tmp_path.parent.rglob("escaped"))
+
+
+def test_fuzzed_plans_are_refused_or_whole():
+    small = replace(read_plan(), graphs={"template": b"t", "search": b"s"}, ranges={})
+    write_plan(small, path := Path("fuzz.plan"))
+    original, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for _ in range(400):
+        content = bytearray(original)
+        for place in rng.integers(-600, 600, rng.integers(1, 4)):  # the headers are at the two ends
+            content[place] = rng.integers(256)
+        path.write_bytes(content[: rng.integers(len(content))] if rng.random() < 0.1 else content)
+        try:
+            assert dict(read_plan(path).members()) == dict(small.members())
+        except siamfda.PlanError:
+            refused += 1
+    assert refused > 200
+
+
+@pytest.mark.parametrize("spoil", [lambda maps: maps * 1.01, lambda maps: maps * np.nan])
+def test_a_backend_that_disagrees_with_the_samples_is_not_used(spoil):
+    plan = read_plan()
+    with pytest.raises(siamfda.BackendError, match="failed its check"):
+        siamfda.Model(
+            replace(plan, samples=plan.samples._replace(loc=spoil(plan.samples.loc))),
+            device="cpu",
+            precision="fp32",
+        )
+
+
+def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, caplog):
+    monkeypatch.setattr("siamfda.backends.onnxruntime.has_fast_int8", lambda: True)
+    plan = read_plan()
+    plan = replace(
+        plan, ranges={name: limits if name == "search" else (0, 0.01) for name, limits in plan.ranges.items()}
+    )
+    assert siamfda.Model(plan, device="cpu").backend.precision == "fp32" and "using fp32" in caplog.text
+    with pytest.raises(siamfda.BackendError, match="int8"):
+        siamfda.Model(plan, device="cpu", precision="int8")
+
+
+def test_nan_is_never_close():
+    assert (
+        relative_error(np.array([np.nan]), np.ones(1))
+        == relative_error(np.ones(1), np.array([np.nan]))
+        == np.inf
+    )
+
+
+def test_a_cut_cache_entry_is_rebuilt():
+    assert (
+        cache.obtain("cut", {}, lambda: b"first", bytes)[0]
+        == cache.obtain("cut", {}, lambda: b"second", bytes)[0]
+    )
+    (entry := cache.cache_folder() / "cut").write_bytes(entry.read_bytes()[:-1])
+    assert cache.obtain("cut", {}, lambda: b"third", bytes)[0] == b"third"
+
+
+def test_an_unwritable_cache_still_works(monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("SIAMFDA_CACHE", "file/cache")
+    assert cache.obtain("key", {}, lambda: b"built", bytes)[0] == b"built"
+
+
+def test_processes_that_write_one_entry_leave_it_whole():
+    code = "from siamfda.cache import *\nfor _ in range(30): write_entry('raced', b'{}' * 10**6); assert read_entry('raced')"
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda n: subprocess.call([sys.executable, "-c", code.format(n)]), (1, 2))) == [
+            0,
+            0,
+        ]
+
+
+def test_the_bundled_model_exports_and_tracks_without_torch():
+    code = "import sys; from siamfda_export.cli import main; from siamfda.run.cli import main as run\n"
+    code += "assert not main(['--fp16']) and not run(['--engine', 'siamfda.plan', 'a.mp4']) and 'torch' not in sys.modules"
+    write_clip(Path("a.mp4"), 3)
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.returncode == 0 and "--weights" in run.stderr, run.stderr
+    assert read_plan("siamfda.plan").fp16 and Path("siamfda.search.onnx").exists()
+
+
+def test_int8_and_settings_reach_the_plan():
+    options = words(
+        "--weights", DATA / "starter.safetensors", "--int8", "--calibrate", write_clip(Path("a.mp4"), 4)
+    )
+    assert export([*options, "--settings", "otb", "--device", "cpu"]) == 0
+    assert read_plan("siamfda.plan").settings == PRESETS["otb"]
+    assert siamfda.Model("siamfda.plan", device="cpu", precision="int8").backend.precision == "int8"
+
+
+def test_an_interrupted_export_leaves_the_old_plan_whole(monkeypatch, tmp_path):
+    Path("siamfda.plan").write_bytes(b"old")
+
+    def interrupted(_):
+        yield "manifest.json", b"{}"
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Plan, "members", interrupted)
+    assert export(["--device", "cpu"]) == 130
+    assert Path("siamfda.plan").read_bytes() == b"old" and not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        (["--weights", "none.pth"], "no checkpoint at none.pth"),
+        (["--output", "none/a.plan"], "cannot write"),
+        (["--output", BUNDLED], "would overwrite"),
+        (["--int8"], "--calibrate"),
+        (["--settings", "none.json"], "none.json"),
+    ],
+)
+def test_export_refuses_in_one_line(arguments, phrase, capfd):
+    assert_refused(export(words(*arguments)), capfd, phrase)
