@@ -1,7 +1,6 @@
 """Many sources, on one machine and on a Ray cluster."""
 
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -70,20 +69,19 @@ def test_a_table_of_jobs():
 
 @pytest.fixture
 def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, keeps Ray on loopback
     pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    with tempfile.TemporaryDirectory() as folder:
-        node = {"num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
-        cluster = Cluster(
-            initialize_head=True,
-            head_node_args={"num_cpus": 0, "include_dashboard": False, "temp_dir": folder, **node},
-        )
-        try:
-            yield cluster, [cluster.add_node(num_cpus=1, **node) for _ in range(2)]
-        finally:
-            cluster.shutdown()
+    node = {"num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+    cluster = Cluster(
+        initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **node}
+    )
+    try:
+        yield cluster, [cluster.add_node(num_cpus=1, **node) for _ in range(2)]
+    finally:
+        cluster.shutdown()
 
 
 @posix_only

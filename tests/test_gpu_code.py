@@ -67,24 +67,16 @@ def test_the_layer_list_matches_the_oracle(oracles, name, precision):
     assert_maps(maps, oracle.maps, precision)
 
 
-def test_the_papers_layers_branch_share_buffers_and_suit_cudnn(oracles):
-    from siamfda.backends.cudnn import conv_shape
-    from siamfda.gpu.convolution import describe
-
+def test_the_papers_layers_branch_and_share_buffers(oracles):
     layers, shapes = lower(oracles("siamfda").plan.graphs["search"], half=True)
     sizes = {name: math.prod(shape) for name, shape in shapes.items()}
     schedule = make_schedule(layers, sizes, {"search", "kernels", "cls", "loc"})
     assert len(set(schedule.lanes)) >= 3 and schedule.lanes[0] == schedule.lanes[-1] == 0
     assert sum(schedule.buffer_sizes) < sum(sizes[layer.outputs[0]] for layer in layers) / 3
-    for layer in layers:
-        if layer.op == "conv":
-            _, tensors = describe(conv_shape(layer, shapes[layer.inputs[0]], 2), True, True, None)
-            assert tensors["y"].get_dim() == [2, *shapes[layer.outputs[0]]]
-        else:
-            assert (
-                getattr(Launches(np.float16), layer.op)(**layer.options).kernel
-                in Launches(np.float16).names()
-            )
+    launches = Launches(np.float16)
+    assert {getattr(launches, la.op)(**la.options).kernel for la in layers if la.op != "conv"} <= set(
+        launches.names()
+    )
 
 
 @given(st.integers(1, 300), st.sampled_from([(1,), (1, 2), (1, 4, 32)]))

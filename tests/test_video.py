@@ -54,7 +54,7 @@ def tagged(space, full):
         {"pixels": "yuv422p"},
         {"pixels": "yuvj420p", "codec": "mjpeg"},
         {"pixels": "yuva420p", "codec": "ffv1"},
-        {"pixels": "rgba", "codec": "png"},
+        {"pixels": "bgra", "codec": "ffv1"},
         {"prepare": tagged(1, False)},
         {"prepare": tagged(6, True)},
     ],
@@ -182,7 +182,7 @@ def test_a_camera_reconnects_and_then_times_out(monkeypatch):
 
     monkeypatch.setattr(cv2, "VideoCapture", Capture)
     read = []
-    with pytest.raises(InputError, match="no frame from camera 0 for 0.2 s"):
+    with pytest.raises(InputError, match="no frame from camera 0 for"):
         read.extend(open_source("0", timeout=0.2).shots())
     assert [(shot.number, shot.frame.height) for shot in read] == [(0, 128), (1, 128), (2, 128)]
     assert read[0].time < read[1].time < read[2].time

@@ -1,5 +1,6 @@
 """From a torch network to a plan."""
 
+import cv2
 import numpy as np
 import torch
 
@@ -10,6 +11,11 @@ from siamfda.synthetic import Scene
 from siamfda_export.config import Config
 from siamfda_export.graphs import export_graphs
 from siamfda_export.network import Network
+
+
+def _soften(crop: np.ndarray) -> np.ndarray:
+    """Toward a photograph's statistics. A drawing's hard edges can drive `loc` far beyond any real value."""
+    return cv2.convertScaleAbs(cv2.GaussianBlur(crop, (0, 0), 1), alpha=0.7, beta=38)
 
 
 def sample_crops(geometry: Geometry, count: int = SAMPLE_COUNT) -> tuple[np.ndarray, np.ndarray]:
@@ -23,7 +29,8 @@ def sample_crops(geometry: Geometry, count: int = SAMPLE_COUNT) -> tuple[np.ndar
 
     scenes, size = [Scene(seed=seed) for seed in range(count)], geometry.search_size
     templates = [template_crop(window(s, 40, geometry.template_size), s.box(40), geometry) for s in scenes]
-    return np.stack(templates), np.stack([window(scene, 44, size).crop(size) for scene in scenes])
+    searches = [window(scene, 44, size).crop(size) for scene in scenes]
+    return np.stack([*map(_soften, templates)]), np.stack([*map(_soften, searches)])
 
 
 @torch.no_grad()

@@ -102,3 +102,6 @@ int cuGetProcAddress_v2(const char* name, void** function, int, unsigned long lo
     return 0;
 }
 }
+
+// All that cuDNN's frontend needs of cuDNN to validate a graph.
+extern "C" size_t cudnnGetVersion() { return 91900; }

@@ -16,6 +16,7 @@ from tests.emulator.driver import view
 
 def install_cudnn(driver):
     streams = {}
+    cudnn._pybind_module._set_dlhandle_cudnn(driver.library._handle)
 
     class Graph(cudnn.pygraph):
         """Plan 0 never builds. Nothing with a residual fuses, so that both of the backend's paths run."""
@@ -71,7 +72,6 @@ def install_cudnn(driver):
 
     vars(cudnn).update(
         pygraph=Graph,
-        backend_version=lambda: 91900,
         create_handle=partial(next, driver.handles),
         destroy_handle=streams.pop,
         set_stream=lambda handle, stream: streams.update({handle: stream}),

@@ -59,9 +59,9 @@ def test_the_check_goes_on_after_a_failure(emulated, monkeypatch, capsys):
     assert "out of memory" in table and "cpu fp32" in table
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_model_without_tower_or_fading_matches_its_oracle(oracles, precision):
-    oracle = oracles("starter")
+@pytest.mark.parametrize(("name", "precision"), [("starter", "fp32"), ("siamfda", "fp16")])
+def test_cudnn_matches_the_oracle(oracles, name, precision):
+    oracle = oracles(name)
     with load(oracle.plan, precision=precision) as model:
         assert_maps(run_crops(model.backend, *oracle.crops), oracle.maps, precision)
 

@@ -1,5 +1,6 @@
 """A recipe: every setting of a training run, read from TOML. The defaults are the paper's."""
 
+import re
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -136,4 +137,9 @@ def read_recipe(name: str, overrides: tuple[str, ...] = ()) -> Recipe:
     schedule = recipe.schedule
     if min(schedule.pairs, schedule.minutes, schedule.batch, schedule.peak_rate) <= 0:
         raise InputError("schedule.pairs, minutes, batch and peak_rate must be above zero")
+    for name in ("frozen", "frozen_statistics"):
+        try:
+            re.compile(getattr(schedule, name))
+        except re.error as error:
+            raise InputError(f"schedule.{name} is not a regular expression: {error}") from None
     return recipe

@@ -42,6 +42,8 @@ def load(name: str, plan: Plan, request: Request) -> Backend:
     if request.precision == "int8" and not plan.ranges:
         raise NotOfferedError("this plan has no INT8 calibration; export it with --int8 --calibrate VIDEO")
     try:
+        if name != "onnxruntime":  # first, since their libraries are slow to import for nothing
+            importlib.import_module("siamfda.gpu.device").gpu_count()
         backend: Backend = importlib.import_module(f"siamfda.backends.{name}").load(plan, request)
     except ImportError as error:
         raise NotInstalledError(

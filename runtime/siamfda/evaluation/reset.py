@@ -1,8 +1,8 @@
 """The reset protocol of VOT2018 and VOT2019: accuracy, robustness and expected average overlap."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from siamfda.evaluation.sequences import Sequence
@@ -11,6 +11,7 @@ from siamfda.tracker import MultiTracker
 SKIPPED, STARTED, FAILED = 0, 1, 2  # the toolkits' marks for a frame without a box
 RESTART_AFTER, BURN_IN = 5, 10  # frames
 EAO_LENGTHS = {"vot2018": (100, 356), "vot2019": (46, 291)}
+Polygon = list[complex]
 Trajectory = list[np.ndarray]  # for each frame, a box or one mark
 
 
@@ -19,25 +20,50 @@ class Run(NamedTuple):
     overlaps: np.ndarray
 
 
-def _polygon(region: np.ndarray) -> np.ndarray:
-    if len(region) == 4:
-        x, y, w, h = region
-        region = np.array([x, y, x + w, y, x + w, y + h, x, y + h])
-    return region.reshape(-1, 2).astype(np.float32)
+def _cross(first: complex, second: complex) -> float:
+    return (first.conjugate() * second).imag
+
+
+def _edges(polygon: Polygon) -> Iterator[tuple[complex, complex]]:
+    return zip(polygon, polygon[1:] + polygon[:1], strict=True)
+
+
+def _area(polygon: Polygon) -> float:
+    return sum(_cross(*edge) for edge in _edges(polygon)) / 2
+
+
+def _polygon(region: Iterable[float]) -> Polygon:
+    """Its corners, in the order that gives a positive area."""
+    values = list(map(float, region))
+    if len(values) == 4:
+        x, y, w, h = values
+        values = [x, y, x + w, y, x + w, y + h, x, y + h]
+    corners = list(map(complex, values[::2], values[1::2]))
+    return corners if _area(corners) >= 0 else corners[::-1]
+
+
+def _clip(polygon: Polygon, convex: Polygon) -> Polygon:
+    """OpenCV has this too, but finds an overlap where edges only touch, and here that decides a failure."""
+    for start, end in _edges(convex):
+        kept = []
+        for here, there in _edges(polygon):
+            depth, next_depth = _cross(end - start, here - start), _cross(end - start, there - start)
+            if depth >= 0:
+                kept.append(here)
+            if depth * next_depth < 0:
+                kept.append(here + (there - here) * depth / (depth - next_depth))
+        polygon = kept
+    return polygon
 
 
 def overlap(first: np.ndarray, second: np.ndarray, size: tuple[int, int]) -> float:
-    """IoU of the parts inside the frame of two boxes or convex polygons."""
-    frame = _polygon(np.array([0, 0, *size]))
-    if not np.isfinite([*first, *second]).all():
+    """IoU of the parts inside the frame of two boxes or convex polygons; 0 if either is empty or NaN."""
+    frame, whole = _polygon((0, 0, *size)), _polygon(second)
+    inside, other = _clip(_polygon(first), frame), _clip(whole, frame)
+    if not (_area(inside) > 0 and _area(other) > 0):
         return 0.0
-    (area, inside), (other_area, other) = (
-        cv2.intersectConvexConvex(_polygon(r), frame) for r in (first, second)
-    )
-    if min(area, other_area) <= 0:
-        return 0.0
-    shared = max(cv2.intersectConvexConvex(inside, other)[0], 0)
-    return shared / (area + other_area - shared)
+    shared = max(_area(_clip(inside, whole)), 0)
+    return shared / (_area(inside) + _area(other) - shared)
 
 
 def track(tracker: MultiTracker, sequence: Sequence) -> Trajectory:

@@ -12,6 +12,7 @@ from siamfda.video.base import DEFAULT_RATE, Shot, Source
 from siamfda.video.yuv import Display, as_shown
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
+STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for others, FFmpeg guesses it
 SQUARE_ENOUGH = 0.01  # scaling leaves pixel shapes such as 854:853, which no one means
 
 
@@ -70,8 +71,9 @@ class Video(Source):
     def _packets(self) -> Iterator[av.Packet | None]:
         try:
             for packet in self.container.demux():
-                if packet.pts is not None and packet.time_base:
-                    self.end = max(self.end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base:
+                    self.end = max(self.end, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream is self.stream and packet.size:
                     self.packets += 1
                     yield packet
@@ -117,10 +119,12 @@ class Video(Source):
             )
 
     def _cut_short(self) -> bool:
-        """Most containers end without an error where the file does, so compare with what the header promised."""
-        if self.count and self.packets >= self.count:
+        """Demuxers end without an error where the file does, so compare with what its header promised."""
+        kind = self.container.format.name.split(",")[0]
+        if kind not in STATE_THEIR_LENGTH or (self.count and self.packets >= self.count):
             return False
         promised = (self.container.duration or 0) / av.time_base
-        return bool(self.end) and self.end < promised - (
-            2 / self.rate if self.count else max(0.5, 2 / self.rate)
-        )
+        if kind == "avi":  # FFmpeg shrinks a cut file's duration, but not its count of ticks
+            promised = float(self.stream.frames * (self.stream.time_base or 0))
+        # A trimmed MP4 also has fewer packets than it counts, so there the time must agree.
+        return self.end < promised - max(2 / self.rate, 0.1 if kind == "mov" and self.count else 0.5)

@@ -1,5 +1,6 @@
 """H.264 in MP4 that a browser plays, and that still plays if its writer is killed."""
 
+import struct
 from fractions import Fraction
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Encoder:
         self.stream.pix_fmt, self.stream.time_base, self.stream.thread_type = "yuv420p", CLOCK, "AUTO"
         codec = self.stream.codec_context
         codec.time_base, codec.colorspace, codec.color_range = CLOCK, BT601, LIMITED_RANGE
+        self.path = path
         self.origin: float | None = None
         self.last = -1
 
@@ -40,5 +42,25 @@ class Encoder:
         self.container.mux(self.stream.encode(frame))
 
     def close(self) -> None:
-        with self.container:
-            self.container.mux(self.stream.encode(None))
+        try:
+            with self.container:
+                self.container.mux(self.stream.encode(None))
+        finally:
+            _drop_cut_fragment(self.path)
+
+
+def _drop_cut_fragment(path: Path) -> None:
+    """A full disk leaves a part of a fragment, at which a player would stop with an error."""
+    if not path.is_file():
+        return
+    with path.open("r+b") as file:
+        size, position, whole = path.stat().st_size, 0, 0
+        while len(header := file.read(16)) >= 8:
+            length, kind = struct.unpack_from(">I4s", header)
+            length = int.from_bytes(header[8:], "big") if length == 1 else length
+            if not 8 <= length <= size - position:
+                break
+            position = file.seek(position + length)
+            if kind != b"moof":  # a fragment is this index and the data after it
+                whole = position
+        file.truncate(whole)

@@ -1,0 +1,152 @@
+"""fda-train, end to end."""
+
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import siamfda
+from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network, read_state
+from siamfda_export.cli import main as export
+from siamfda_export.config import SIAMFDA
+from siamfda_export.network import Network
+from siamfda_train import loop
+from siamfda_train.cli import main
+from siamfda_train.freezing import set_stage
+from siamfda_train.optimizer import learning_rate
+from siamfda_train.recipe import read_recipe
+from siamfda_train.start import IMAGENET_MEAN, IMAGENET_STD, load_imagenet
+from tests.helpers import assert_refused, command, execute, posix_only, read_rows, write_clip
+
+LOG = Path("run/log.csv")
+
+
+def arguments(recipe, *settings):
+    if not Path("a.mp4").exists():
+        write_clip(Path("a.mp4"), 8)
+    start = ["--weights", "lite"] if recipe == "finetune" else ["--set", "backbone=''"]
+    changes = [word for setting in ("schedule.batch=2", *settings) for word in ("--set", setting)]
+    return [recipe, *start, "--data", "video", "a.mp4", "--output", "run", *changes]
+
+
+def test_a_new_network_trains_and_exports():
+    assert main(arguments("lite", "schedule.pairs=12")) == 0
+    assert read_rows(LOG)[-1]["pairs"] == "12"
+    assert all(Path("run", name).stat().st_size for name in ("pairs.jpg", "curves.png"))
+    assert export(["--weights", "run/weights.safetensors", "--device", "cpu"]) == 0
+    assert siamfda.Model("siamfda.plan", device="cpu").plan.geometry.fade == 0.5
+
+
+def test_fine_tuning_changes_only_what_is_not_frozen():
+    assert main(arguments("finetune", "schedule.pairs=6")) == 0
+    before, after = read_state(BUNDLED_WEIGHTS), read_state(Path("run/checkpoint.pt"))
+    changed = {key for key in before if not torch.equal(before[key], after[key])}
+    assert {"head.loc_scale", "backbone.blocks.3.1.pw_proj.conv.weight"} <= changed
+    assert not [key for key in changed if "conv_stem" in key or "running" in key]
+
+
+def test_the_papers_recipe_unfreezes_in_stages():
+    schedule, network = read_recipe("paper").schedule, Network(SIAMFDA)
+    assert [learning_rate(schedule, epoch / 20) for epoch in (0, 5, 12.5, 20)] == pytest.approx(
+        [1e-3, 5e-3, 5e-4, 5e-5]
+    )
+    for backbone_trains, layers in ((False, set()), (True, {"layer2", "layer3", "layer4"})):
+        set_stage(network, schedule, backbone_trains)
+        assert {
+            name.split(".")[0] for name, p in network.backbone.named_parameters() if p.requires_grad
+        } == layers
+
+
+def test_the_papers_recipe_runs_with_its_ablations():
+    ablations = (
+        "model.context=non-local",
+        "model.se=false",
+        "loss.labels=ellipse",
+        "model.backbone=mobilenetv4",
+        "model.width=32",
+    )
+    assert main(arguments("paper", "schedule.pairs=8", *ablations)) == 0
+    config = load_network(Path("run/weights.safetensors")).config
+    assert (config.context, config.se, config.width) == ("non-local", False, 32)
+
+
+def test_an_imagenet_backbone_takes_bgr_bytes():
+    network, image = Network(SIAMFDA).eval(), 255 * torch.rand(1, 3, 31, 31)
+    state = {
+        key: (value[:, :, 1:2, 1:2] if "downsample.0" in key and value.shape[-1] == 3 else value).clone()
+        for key, value in network.backbone.state_dict().items()
+    }
+    save_file(state, "imagenet.safetensors")
+    with torch.no_grad():
+        expected = network.backbone.bn1(
+            network.backbone.conv1(
+                ((image - IMAGENET_MEAN[:, None, None]) / IMAGENET_STD[:, None, None]).flip(1)
+            )
+        )
+        load_imagenet(network, Path("imagenet.safetensors"))
+        assert torch.allclose(network.backbone.bn1(network.backbone.conv1(image)), expected, atol=1e-4)
+    assert not network.backbone.layer4[0].downsample[0].weight[:, :, 0].any()
+
+
+@posix_only
+def test_a_killed_run_resumes(capfd):
+    with subprocess.Popen(
+        command("fda-train", *arguments("finetune", "schedule.checkpoint_minutes=0"))
+    ) as run:
+        while run.poll() is None and not LOG.exists():
+            time.sleep(0.05)
+        run.send_signal(signal.SIGKILL)
+    reached = torch.load("run/checkpoint.pt")["position"]["pairs"]
+    assert main(arguments("finetune", f"schedule.pairs={reached + 4}")) == 0
+    assert f"resuming at {reached} pairs" in capfd.readouterr().err
+    assert [int(row["pairs"]) for row in read_rows(LOG)][-2:] == [reached, reached + 4]
+
+
+def test_two_processes_stop_together_at_the_time_budget():
+    launch = (
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        free_port(),
+        "-m",
+        "siamfda_train",
+    )
+    run = execute("torchrun", *launch, *arguments("lite", "schedule.unfreeze=0.5"), "--minutes", "0.05")
+    assert run.returncode == 0 and run.stderr.count("trained on") == 1, run.stderr
+    assert float(read_rows(LOG)[-1]["minutes"]) >= 0.05
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def test_a_nan_loss_leaves_the_last_checkpoint(monkeypatch, capfd):
+    assert main(arguments("finetune", "schedule.pairs=2")) == 0
+    good, losses = Path("run/checkpoint.pt").read_bytes(), loop.losses
+    monkeypatch.setattr(loop, "losses", lambda cls, *rest: losses(cls * torch.nan, *rest))
+    assert main(arguments("finetune", "schedule.pairs=8")) == 1
+    assert "the loss turned nan" in capfd.readouterr().err and Path("run/checkpoint.pt").read_bytes() == good
+
+
+@pytest.mark.parametrize(
+    ("more", "phrase"),
+    [
+        ("--set model.contxt=fda", "no setting model.contxt"),
+        ("--set schedule.batch=many", "schedule.batch"),
+        ("--set schedule.frozen=(", "schedule.frozen"),
+        ("--set loss.labels=circle", "adaptive, ellipse"),
+        ("--data voc .", "yields no object"),
+        ("--data imagenet .", "no kind"),
+        ("--data voc . heavy", "weight"),
+    ],
+)
+def test_refusals(more, phrase, capfd):
+    assert_refused(main(arguments("lite") + more.split()), capfd, phrase)
