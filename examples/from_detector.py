@@ -1,4 +1,4 @@
-"""Start targets from a detector that runs now and then, and track in between. Usage: from_detector.py VIDEO"""
+"""Start targets from an occasional detector, and track in between. Usage: from_detector.py VIDEO"""
 
 import itertools
 import sys

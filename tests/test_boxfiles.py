@@ -26,7 +26,8 @@ def saved(text, name="boxes.txt"):
         "frame,name,x,y,w,h\n0,ball,10.5,20,30,40\n7,Zoë,1,2,3,4\n9,ball,,,,\n",
         '\ufeff"Frame","Name","X","Y","W","H"\r\n"0","ball","10.5","20","30","40"\r\n7.0,Zoë,1,2,3,4\r\n9,ball',
         "sep=;\nMatch day;;\n\nframe;name;x;y;w;h\n0;ball;10,5;20;30;40\n;;;;;\n7;Zoë;1;2;3;4\n9;ball;;;;\n",
-        "target\theight\twidth\ty\tx\tframe\tnote\rball\t\t\t\t\t9\rZoë\t4\t3\t2\t1\t7\tlate\r ball \t40\t30\t20\t10.5\t0\r",
+        "target\theight\twidth\ty\tx\tframe\tnote\rball\t\t\t\t\t9\r"
+        "Zoë\t4\t3\t2\t1\t7\tlate\r ball \t40\t30\t20\t10.5\t0\r",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(text):

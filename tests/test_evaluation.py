@@ -1,8 +1,6 @@
 """fda-eval and the adapters, against the field's own toolkits."""
 
-import os
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -135,13 +133,8 @@ def test_the_vot_toolkit_runs_our_adapter_and_agrees_with_our_figures(capfd):
         "experiments:\n  baseline: {type: supervised, repetitions: 1, skip_initialize: 5}\n"
     )
     Path("trackers.ini").write_text(
-        f"[served]\nprotocol = trax\ncommand = {sys.executable} -m siamfda.adapters.vot\ntimeout = 120\n[ours]\nprotocol = trax\ncommand = none\n"
-    )
-    subprocess.run(
-        [sys.executable, "-m", "vot", "evaluate", "served"],
-        check=True,
-        capture_output=True,
-        env=os.environ | {"VOT_UPDATE_CHECK": "0"},
+        f"[served]\nprotocol = trax\ncommand = {sys.executable} -m siamfda.adapters.vot\n"
+        "timeout = 120\n[ours]\nprotocol = trax\ncommand = none\n"
     )
     assert main(["sequences", "-o", "results/ours"]) == 0
     accuracy, failures, robustness, _ = overall(capfd)
@@ -149,6 +142,7 @@ def test_the_vot_toolkit_runs_our_adapter_and_agrees_with_our_figures(capfd):
 
     workspace = Workspace.load(".")
     experiment, sequence = workspace.stack["baseline"], workspace.dataset["beetle"]
+    experiment.execute(workspace.registry["served"], sequence)
     for name in ("served", "ours"):
         analysed = supervised.AccuracyRobustness().subcompute(
             experiment, workspace.registry[name], sequence, []

@@ -150,7 +150,8 @@ def test_an_unwritable_cache_still_works(monkeypatch):
 
 
 def test_processes_that_write_one_entry_leave_it_whole():
-    code = "from siamfda.cache import *\nfor _ in range(30): write_entry('raced', b'{}' * 10**6); assert read_entry('raced')"
+    code = "from siamfda.cache import *\n"
+    code += "for _ in range(30): write_entry('raced', b'{}' * 10**6); assert read_entry('raced')"
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda n: subprocess.call([sys.executable, "-c", code.format(n)]), (1, 2))) == [
             0,
@@ -160,7 +161,8 @@ def test_processes_that_write_one_entry_leave_it_whole():
 
 def test_the_bundled_model_exports_and_tracks_without_torch():
     code = "import sys; from siamfda_export.cli import main; from siamfda.run.cli import main as run\n"
-    code += "assert not main(['--fp16']) and not run(['--engine', 'siamfda.plan', 'a.mp4']) and 'torch' not in sys.modules"
+    code += "assert not main(['--fp16']) and not run(['--engine', 'siamfda.plan', 'a.mp4'])\n"
+    code += "assert 'torch' not in sys.modules"
     write_clip(Path("a.mp4"), 3)
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.returncode == 0 and "--weights" in run.stderr, run.stderr

@@ -65,7 +65,7 @@ def test_a_preset_reports_the_published_shrunken_box():
 @pytest.mark.parametrize(("logit", "side"), [(np.nan, 30), (np.inf, 30), (5, np.nan), (5, np.inf), (5, 0)])
 def test_a_non_finite_output_is_never_a_box(preset, logit, side):
     tracker = siamfda.Tracker(
-        Scripted(np.full((20, 1, 25, 25), logit), np.full((20, 4, 25, 25), side)), preset=preset
+        Scripted(np.full((21, 1, 25, 25), logit), np.full((21, 4, 25, 25), side)), preset=preset
     )
     tracker.init(NOISE, (20, 30, 40, 50))
     for _ in range(20):

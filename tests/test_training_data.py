@@ -66,7 +66,8 @@ LAYOUTS = {
     "video": {"a.mp4": [PICTURE] * 2, "a.txt": TRUTH},
     "youtube": {
         "cat/ab_defghijk_1000_3_0.jpg": PICTURE,
-        "yt_bb_detection_train.csv": "ab_defghijk,1000,3,cat,0,present,0.2,0.5,0.2,0.5\nab_defghijk,2000,3,cat,0,absent,-1,-1,-1,-1\n",
+        "yt_bb_detection_train.csv": "ab_defghijk,1000,3,cat,0,present,0.2,0.5,0.2,0.5\n"
+        "ab_defghijk,2000,3,cat,0,absent,-1,-1,-1,-1\n",
     },
 }
 

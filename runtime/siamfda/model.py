@@ -77,7 +77,8 @@ class Model:
 
     def __str__(self) -> str:
         backend = self.backend
-        return f"{self.plan.model} on {backend.name} ({backend.form} form), {backend.device}, {backend.precision}"
+        where = f"{backend.device}, {backend.precision}"
+        return f"{self.plan.model} on {backend.name} ({backend.form} form), {where}"
 
     def kernels(self, window: Window, box: Box) -> np.ndarray:
         """What the network keeps of the target that is in `box`, from a template of `window`."""

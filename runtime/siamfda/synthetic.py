@@ -1,4 +1,4 @@
-"""A drawn scene with a known answer: a beetle crossing pebbles. It needs no file, and is the same everywhere."""
+"""A drawn scene with a known answer: a beetle crossing pebbles. It needs no file."""
 
 import cv2
 import numpy as np

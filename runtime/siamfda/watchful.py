@@ -1,7 +1,8 @@
-"""The default rules: the published ones, plus exact geometry, an honest status, and recovery."""
+"""The default rules: the published ones, plus exact geometry, an anchor, honest statuses and recovery."""
 
 import math
 
+from siamfda.anchor import Anchor
 from siamfda.choice import Box, Match, Probe, ScoreMap, context_side
 from siamfda.frames import Frame, Window
 from siamfda.kalman import Kalman
@@ -22,6 +23,8 @@ class WatchfulTarget(Target):
     def __init__(self, model: Model, frame: Frame, box: Box, settings: Settings, recover: bool) -> None:
         super().__init__(model, frame, box, settings)
         self.min_size = min(MIN_SIZE, box.w, box.h)
+        self.anchor = Anchor()
+        self.anchor = Anchor.between(model.match([(self.probe(frame, box), self.kernels)])[0], box)
         self.snapshot = Snapshot(frame.kept, box) if recover else None
         self.recovery: Recovery | None = None
         self.last_seen: tuple[Box, ScoreMap] | None = None
@@ -37,7 +40,9 @@ class WatchfulTarget(Target):
         window = self.window(frame, box, self.geometry.search_size)
         centre = Box(window.left, window.top, window.side, window.side).centre
         scale = self.geometry.search_size / window.side
-        return Probe(window, centre, scale, (box.w, box.h), self.settings.window, self.settings.penalty)
+        return Probe(
+            window, centre, scale, self.anchor.expected(box), self.settings.window, self.settings.penalty
+        )
 
     def probes(self, frame: Frame, dropped: int) -> list[Probe]:
         if dropped and self.unseen <= COASTING_FRAMES:
@@ -48,12 +53,12 @@ class WatchfulTarget(Target):
         return [self.probe(frame, self.box), *sweep]
 
     def observe(self, frame: Frame, matches: list[Match]) -> Result:
-        match = matches[0]
+        match, *swept = map(self.anchor.correct, matches)
         bar = self.settings.threshold + HYSTERESIS * bool(self.unseen)
         seen = match.score > bar and not self._is_look_alike(match)
         self.repeats = self.repeats + 1 if seen else 0
         if self.unseen > COASTING_FRAMES:
-            far = self.recovery.observe(matches[1:]) if self.recovery else None
+            far = self.recovery.observe(swept) if self.recovery else None
             seen = self.repeats >= REPEATS
             if far and not seen:
                 match, seen = far, True

@@ -1,4 +1,4 @@
-"""Stand-ins for what cuDNN and TensorRT do on a device. cuDNN's real frontend still builds and validates graphs."""
+"""Stand-ins for what cuDNN and TensorRT do on a device. cuDNN's real frontend validates graphs."""
 
 import sys
 from functools import partial

@@ -1,4 +1,4 @@
-"""`pytest -p tests.emulator.plugin tests/gpu` runs the GPU tests on an emulated GPU. It lasts for the process."""
+"""`pytest -p tests.emulator.plugin tests/gpu` runs the GPU tests on an emulated GPU."""
 
 import tempfile
 from pathlib import Path

@@ -81,7 +81,7 @@ class PairSet(Dataset[Pair]):
 
     def __getitem__(self, index: int) -> Pair:
         rng = np.random.default_rng([self.seed, index])
-        skipped = []
+        skipped: list[str] = []
         for _ in range(ATTEMPTS):
             try:
                 return self._pair(rng)._replace(skipped="\n".join(skipped))

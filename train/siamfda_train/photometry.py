@@ -29,7 +29,7 @@ def blur(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     reach = int(rng.integers(2, 11))
     angle = rng.uniform(0, np.pi)
     steps = np.linspace(-reach, reach, reach + 1)[:, None] * [np.sin(angle), np.cos(angle)]
-    padded = cv2.copyMakeBorder(image, reach, reach, reach, reach, cv2.BORDER_REFLECT)
+    padded: np.ndarray = cv2.copyMakeBorder(image, reach, reach, reach, reach, cv2.BORDER_REFLECT)
     total = np.zeros(image.shape, np.uint16)
     for top, left in steps.round().astype(int) + reach:
         total += padded[top : top + len(image), left : left + len(image)]

@@ -51,7 +51,7 @@ class View:
 
 def bounds(outline: np.ndarray) -> np.ndarray:
     """Left, top, right and bottom edge, from the crop's centre."""
-    x, y, width, height = cv2.boundingRect(cv2.compare(outline, 127, cv2.CMP_GT))
+    x, y, width, height = cv2.boundingRect(outline >> 7)
     return np.array([x, y, x + width, y + height], np.float32) - len(outline) / 2
 
 
@@ -93,7 +93,7 @@ def random_view(
         ).max(2)
         outside = np.clip((distance - 1.1) / 1.2, 0, 1)[..., None]
         drift = jitter.parallax * (0.8 * rng.standard_normal(2) + 0.6 * _smooth_noise(rng, 4))
-        bend = jitter.elastic * rng.uniform(0, 2) * _smooth_noise(rng, rng.integers(5, 10))
+        bend = jitter.elastic * rng.uniform(0, 2) * _smooth_noise(rng, int(rng.integers(5, 10)))
         shift_x, shift_y = cv2.split((bend + outside * drift).astype(np.float32))
         x, y = x + cv2.resize(shift_x, (size, size)), y + cv2.resize(shift_y, (size, size))
     rows = np.column_stack([to_picture, sprite.centre - to_picture @ position]).tolist()

@@ -24,7 +24,7 @@ def serve(options: argparse.Namespace) -> None:
             if request.type == trax.TraxStatus.INITIALIZE:
                 region, _ = request.objects[0]
                 values = list(region) if region.type == trax.Region.POLYGON else region.bounds()
-                tracker.init(frame, region_box(np.ravel(values)))
+                tracker.init(frame, region_box(np.ravel(values)).tolist())
             else:
                 tracker.update(frame)
             server.status(

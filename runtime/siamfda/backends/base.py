@@ -31,7 +31,7 @@ class Request:
 
 
 class Backend(ABC):
-    """A loaded plan, made by its module's `load(plan, request)`. Threads may share it; results are the caller's."""
+    """A loaded plan, from its module's `load`. Threads may share it; results are the caller's."""
 
     name: str
     device: str  # "cpu", or such as "cuda:0 (NVIDIA H100)"

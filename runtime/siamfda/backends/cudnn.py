@@ -75,7 +75,7 @@ class LayerProgram(Program):
         )
 
     def enqueue(self, batch: int) -> None:
-        # Every other lane starts by waiting for a layer and is waited for by one, so the capture forks and joins.
+        # Each other lane first waits for a layer and is last waited for, so a capture forks and joins.
         for index, step in enumerate(self.steps[batch]):
             lane = self.lanes[self.schedule.lanes[index]]
             for other in self.schedule.waits[index]:

@@ -60,8 +60,10 @@ def _kernels(gpu: int, dtype: type) -> str:
     return f"{len(errors) + 1} kernels on {device.name}, error {max(errors.values()):.1e}"
 
 
-def _backend(frames: int, plan: Callable[[], Plan], trained: bool, **options: Any) -> str:
-    with Model(plan(), **{"max_batch": BATCH} | options) as model:
+def _backend(
+    frames: int, plan: Callable[[], Plan], trained: bool, max_batch: int = BATCH, **options: Any
+) -> str:
+    with Model(plan(), max_batch=max_batch, **options) as model:
         error, scene, tracker = verify(model.backend, model.plan), Scene(), MultiTracker(model, recover=False)
         seconds, ious = [], []
         tracker.add(0, scene.frame(0), scene.box(0))
@@ -73,8 +75,9 @@ def _backend(frames: int, plan: Callable[[], Plan], trained: bool, **options: An
         if trained and not np.mean(ious) >= MIN_OVERLAP:
             raise MismatchError(f"it lost the clip's target (IoU {np.mean(ious):.2f})")
         overlap = f", IoU {np.mean(ious):.2f}" if trained else ""
-        backend = model.backend
-        return f"{1000 * statistics.median(seconds):.2f} ms a frame, error {error:.1e}{overlap}; {backend.precision}, {backend.form}, {backend.device}"
+        backend, milliseconds = model.backend, 1000 * statistics.median(seconds)
+        ran = f"{backend.precision}, {backend.form}, {backend.device}"
+        return f"{milliseconds:.2f} ms a frame, error {error:.1e}{overlap}; {ran}"
 
 
 def _rows(options: argparse.Namespace, paper: Callable[[], Plan] | None) -> Iterator[Row]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -76,19 +77,18 @@ def _search(options: argparse.Namespace, sequences: list[Sequence]) -> None:
     print(table("rank", {str(rank): asdict(s) | trials[s].figures() for rank, s in enumerate(best, 1)}))
     with replacing(path := options.output / "settings.json") as scratch:
         scratch.write_text(json.dumps(asdict(best[0])))
-    _say(
-        f"to keep the best: fda-export {f'--weights {options.engine} ' * bool(options.engine)}--settings {path} -o tuned.plan"
-    )
+    weights = f" --weights {options.engine}" if options.engine else ""
+    _say(f"to keep the best: fda-export{weights} --settings {path} --output tuned.plan")
 
 
 def _against(options: argparse.Namespace, sequences: list[Sequence]) -> None:
     loading = model_options(options)
-    changes = {"backend": "auto", "device": "auto", "precision": "auto"}
+    changed: dict[str, Any] = loading | dict.fromkeys(("backend", "device", "precision"), "auto")
     for word in options.against.split(","):
-        changes[
+        changed[
             "precision" if word in PRECISIONS else "device" if word.startswith(("cpu", "cuda")) else "backend"
         ] = word
-    with Model(**loading | changes) as reference, Model(**loading) as other:
+    with Model(**changed) as reference, Model(**loading) as other:
         _say(f"{other}\nagainst {reference}")
         rows = {
             sequence.name: lockstep.compare(reference, other, sequence) for sequence in _progress(sequences)

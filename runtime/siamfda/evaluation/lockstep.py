@@ -13,7 +13,7 @@ from siamfda.watchful import WatchfulTarget
 
 
 def compare(reference: Model, other: Model, sequence: Sequence) -> np.ndarray:
-    """For each frame: the errors of `cls` and `loc`, and the two boxes' IoU. The reference leads the track."""
+    """For each frame: the errors of `cls` and `loc`, and the two boxes' IoU. The reference leads."""
     frames, plan = sequence.frames(), reference.plan
     first, box, choose = next(frames), Box(*sequence.boxes[0].tolist()), Chooser(plan.geometry)
     targets = {

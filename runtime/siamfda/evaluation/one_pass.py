@@ -54,7 +54,7 @@ def curves(boxes: np.ndarray, truth: np.ndarray) -> Curves:
 
 
 def got10k_overlaps(boxes: np.ndarray, truth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """After the first frame and where the target shows, with boxes moved into the frame as its toolkit does."""
+    """After the first frame and where the target shows, with boxes bounded as its toolkit does."""
 
     def bounded(part: np.ndarray) -> np.ndarray:
         corner = part[:, :2].clip(0, size)

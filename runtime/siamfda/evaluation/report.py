@@ -59,7 +59,7 @@ def table(title: str, rows: Mapping[str, Figures]) -> str:
 
 
 def tables(trackers: Mapping[str, Scores], attributes: Mapping[str, list[str]]) -> str:
-    """For one tracker, every figure of each sequence and attribute; for several, their first figure side by side."""
+    """By sequence and attribute: one tracker's every figure, or several trackers' first."""
     only, *others = trackers.values()
 
     def row(names: list[str]) -> Figures:

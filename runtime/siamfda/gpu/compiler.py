@@ -27,7 +27,7 @@ def require_support(sm: int, driver_version: int) -> None:
         raise BackendError(f"CUDA {major}.{minor} does not support this GPU (sm_{sm}); {cure}")
     if driver_version // 1000 < major:
         raise BackendError(
-            f"the driver supports CUDA {driver_version // 1000}, and the libraries are {major}; update the driver"
+            f"CUDA {major} is newer than the driver's {driver_version // 1000}; update the driver"
         )
 
 

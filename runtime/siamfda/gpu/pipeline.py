@@ -1,4 +1,4 @@
-"""The GPU pipeline of the cuDNN and TensorRT backends: upload the windows, replay one CUDA graph, read the maps."""
+"""What cuDNN and TensorRT share: upload the windows, replay one CUDA graph, read the maps."""
 
 import threading
 import weakref
@@ -23,7 +23,7 @@ MIDDLE_BATCH = 4  # with 1, it makes the five windows of a lost target
 
 
 class Program(ABC):
-    """One of a plan's graphs, ready to run at some batch sizes. Samples lie one after another in each buffer."""
+    """One of a plan's graphs, ready to run at some batch sizes. Samples lie end to end in each buffer."""
 
     addresses: dict[str, int]  # of its inputs and outputs, by name
 

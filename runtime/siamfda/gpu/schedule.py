@@ -17,7 +17,7 @@ class Schedule:
 
 
 def make_schedule(layers: list[Layer], sizes: dict[str, int], pinned: set[str]) -> Schedule:
-    """`sizes` are the tensors'. Those in `pinned`, the graph's inputs and outputs, have buffers of their own."""
+    """`sizes` are the tensors'. Those in `pinned`, the graph's inputs and outputs, share no buffer."""
     parents = [
         {j for j in range(i) if set(layers[j].outputs) & set(layer.inputs)} for i, layer in enumerate(layers)
     ]

@@ -34,7 +34,7 @@ def to_half(model: onnx.ModelProto) -> None:
     add_headroom(model)
     graph, weights = model.graph, constants(model)
     outputs = {value.name for value in graph.output}
-    types = {value.name: TensorProto.FLOAT for value in graph.input}
+    types: dict[str, int] = {value.name: TensorProto.FLOAT for value in graph.input}
     casts: dict[str, str] = {}
 
     def as_type(builder: Builder, name: str, wanted: int) -> str:

@@ -23,7 +23,8 @@ def local_models(loading: dict[str, Any]) -> list[Model]:
     """One model, or with a device left open and a GPU in use, one on each GPU."""
     first = Model(**loading)
     others = range(1, first.backend.gpu_count) if loading["device"] in ("auto", "cuda") else ()
-    return [first, *(Model(**loading | {"device": f"cuda:{index}"}) for index in others)]
+    rest = {name: value for name, value in loading.items() if name != "device"}
+    return [first, *(Model(**rest, device=f"cuda:{index}") for index in others)]
 
 
 def run_locally(
@@ -106,6 +107,7 @@ def run_batch(
             run_locally(pending, models, rules, stop, tally.on_frame, tally.on_outcome)
 
     finished = sum(outcome.finished for outcome in tally.outcomes)
+    frames = sum(outcome.frames for outcome in tally.outcomes)
     failed = [outcome for outcome in tally.outcomes if outcome.error]
     lines = [
         f"{outcome.job}: {note}"
@@ -116,7 +118,7 @@ def run_batch(
     lines += [
         *workers,
         f"{finished} finished, {len(jobs) - len(pending)} finished before, {len(failed)} failed, "
-        f"{len(pending) - finished - len(failed)} left; {sum(o.frames for o in tally.outcomes)} frames in {folder}",
+        f"{len(pending) - finished - len(failed)} left; {frames} frames in {folder}",
         *(f"failed: {o.job}: {o.error}" + (f" ({o.progress()})" if o.frames else "") for o in failed),
     ]
     print("\n".join(lines), file=sys.stderr)

@@ -23,7 +23,8 @@ POLL_SECONDS = 0.2
 
 class Worker:
     def __init__(self, loading: dict[str, Any], rules: dict[str, Any], cores: int) -> None:
-        self.loading, self.rules = loading | {"threads": loading["threads"] or cores}, rules
+        self.loading: dict[str, Any] = loading | {"threads": loading["threads"] or cores}
+        self.rules = rules
         self.model: Model | None = None
 
     def run(self, jobs: list[Job]) -> tuple[str, list[Outcome]]:

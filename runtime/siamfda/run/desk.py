@@ -111,7 +111,7 @@ class Desk:
             if screen.pressed("space", "Return"):
                 return
             screen.keys.clear()
-            caption = f"Paused.  Drag to redraw {chosen or 'the nearest target'}.  1-9: pick a target.  Space: go on."
+            caption = f"Drag to redraw {chosen or 'the nearest box'}.  1-9: pick one.  Space: go on."
             screen.show(annotate(shot.frame, tracker.results, self.job.score_maps), caption)
             screen.wait(lambda: screen.keys or screen.boxes)
 

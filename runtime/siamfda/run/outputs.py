@@ -7,7 +7,7 @@ import queue
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import av
@@ -20,7 +20,6 @@ from siamfda.video.encoding import Encoder
 
 Results = Mapping[str, Result]
 STANDARD_OUTPUT = Path("-")
-FORMATS = ("mot.txt", "txt", "csv", "jsonl", "mp4")
 COLUMNS = ("frame", "time", "target", "x", "y", "w", "h", "score", "status")
 FRAMES_BEHIND = 4
 
@@ -126,7 +125,8 @@ class Mot(_Text):
             identity = self.identities.setdefault(name, len(self.identities) + 1)
             x, y, w, h = result.box
             if result.status != "lost":
-                text += f"{shot.number + 1},{identity},{x + 1:.2f},{y + 1:.2f},{w:.2f},{h:.2f},{result.score:.3f},-1,-1,-1\n"
+                box = f"{x + 1:.2f},{y + 1:.2f},{w:.2f},{h:.2f}"
+                text += f"{shot.number + 1},{identity},{box},{result.score:.3f},-1,-1,-1\n"
         return text
 
 
@@ -171,8 +171,17 @@ class Mp4(Output):
         self._raise_any_error()
 
 
+TEXT_FORMATS: dict[str, Callable[[Path], Output]] = {
+    "mot.txt": Mot,
+    "txt": BoxLines,
+    "csv": Csv,
+    "jsonl": JsonLines,
+}
+FORMATS = (*TEXT_FORMATS, "mp4")
+
+
 def open_output(path: Path, first: Shot, rate: float, score_maps: bool) -> Output:
     ending = format_of(path)
     if ending == "mp4":
         return Mp4(path, first, rate, score_maps)
-    return {"txt": BoxLines, "csv": Csv, "jsonl": JsonLines, "mot.txt": Mot}[ending](path)
+    return TEXT_FORMATS[ending](path)

@@ -25,7 +25,7 @@ class Source(ABC):
 
     @abstractmethod
     def shots(self, start: int = 0) -> Iterator[Shot]:
-        """Frames before `start` may be left out. Damage is passed over, and raised as InputError at the end."""
+        """Frames before `start` may be left out. Damage is passed over, and raised at the end."""
 
     def stop(self) -> None:  # noqa: B027
         """Ask, from any thread, that `shots` wait no longer."""

@@ -56,7 +56,7 @@ class Reconnecting(Source):
                 return
             if time.monotonic() - heard > self.timeout:
                 raise InputError(
-                    f"no frame from {self.name} for {self.timeout:g} s ({cause}); check it, or raise --timeout"
+                    f"no frame from {self.name} for {self.timeout:g} s ({cause}); raise --timeout to wait"
                 )
             self.stopped.wait(RETRY_SECONDS)
 

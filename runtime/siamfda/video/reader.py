@@ -38,7 +38,7 @@ START, END = Position(0), Position(math.inf)
 
 
 class Reader:
-    """Of a live source it keeps the first frame and then only the newest. `wake` is set when there is news."""
+    """Of a live source it keeps the first frame and then only the newest. News sets `wake`."""
 
     def __init__(self, source: Source, start: Position, end: Position, wake: threading.Event) -> None:
         self.source, self.start, self.end, self.wake = source, start, end, wake

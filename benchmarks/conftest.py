@@ -1,0 +1,71 @@
+"""Each group is one comparison. The run ends with a table of medians, 99th percentiles and ratios."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROWS = defaultdict(dict)  # by group, then name: seconds a round, and whether it is a peer
+NOTES = []
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--peers", type=Path, help="the folder with the weights of OpenCV's TrackerNano and TrackerVit"
+    )
+
+
+@pytest.fixture
+def timed(benchmark):
+    def run(group, name, work, rounds, peer=False, warmup=2, per=1):
+        """`per` is how many frames a round holds."""
+        benchmark.group = group
+        benchmark.pedantic(work, rounds=rounds, warmup_rounds=warmup)
+        if benchmark.stats:
+            seconds = np.array(benchmark.stats.stats.data) / per
+            benchmark.extra_info["p99"] = np.quantile(seconds, 0.99)
+            ROWS[group][name] = (seconds, peer)
+
+    return run
+
+
+@pytest.fixture
+def note():
+    return NOTES.append
+
+
+@pytest.fixture(scope="session")
+def paper_checkpoint(tmp_path_factory):
+    import torch
+
+    from tests.seeded import seeded_state
+
+    torch.save(seeded_state("siamfda"), path := tmp_path_factory.mktemp("paper") / "model.pth")
+    return path
+
+
+@pytest.fixture(scope="session")
+def paper(paper_checkpoint):
+    """The seeded network of the paper's shape, and its plan."""
+    from siamfda_export.checkpoint import load_network
+    from siamfda_export.planning import make_plan
+
+    network = load_network(paper_checkpoint)
+    return network, replace(make_plan(network), fp16=True)
+
+
+def pytest_terminal_summary(terminalreporter):
+    write = terminalreporter.write_line
+    for group, rows in ROWS.items():
+        write(f"\n{group:44} median ms     p99 ms   best peer / this")
+        best = min((np.median(seconds) for seconds, peer in rows.values() if peer), default=None)
+        for name, (seconds, _) in rows.items():
+            median, tail = np.quantile(seconds, (0.5, 0.99))
+            write(
+                f"  {name:40} {1000 * median:11.3f} {1000 * tail:10.3f}"
+                + (f"   {best / median:.2f}x" if best else "")
+            )
+    for line in NOTES:
+        write(line)

@@ -1,0 +1,132 @@
+"""The commands, as users call them."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+import siamfda
+from benchmarks.workloads import SIZES, following
+from siamfda.run.cli import main
+from siamfda.synthetic import Scene
+from siamfda.video.encoding import Encoder
+from tests.helpers import ROOT, box_text, command
+
+FRAMES = {"360p": 60, "1080p": 900, "4K": 300}
+CLIPS = 16
+# A child's peak counts the memory of the process that forked it, so a small one stands between.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def run(name, *arguments):
+    subprocess.run(command(name, *arguments), check=True, capture_output=True)
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    @cache
+    def make(size):
+        """The ground pans, so that the decoder has real work."""
+        scene, path = Scene(*SIZES[size]), tmp_path_factory.mktemp(size) / "clip.mp4"
+        encoder = Encoder(path, *SIZES[size], 30)
+        for index in range(FRAMES[size]):
+            encoder.write(scene.draw(np.roll(scene.ground, 3 * index, 0), scene.box(index)), index / 30)
+        encoder.close()
+        path.with_suffix(".txt").write_text(box_text(scene.box(0)))
+        return path
+
+    return make
+
+
+def decode(path):
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        for _ in container.decode(video=0):
+            pass
+
+
+def track(size):
+    step = following(siamfda.Tracker(device="cpu"), size)
+    for _ in range(FRAMES[size]):
+        step()
+
+
+@pytest.mark.parametrize(
+    "work", ["decoding alone", "tracking alone", "csv", "txt", "jsonl", "mot.txt", "mp4"]
+)
+@pytest.mark.parametrize("size", ["1080p", "4K"])
+def test_a_file(timed, video, size, work):
+    if size == "4K" and work in ("txt", "jsonl", "mot.txt"):
+        pytest.skip("text costs the same at any size")
+    path = video(size)
+    alone = {"decoding alone": lambda: decode(path), "tracking alone": lambda: track(size)}
+    step = alone.get(work, lambda: main([str(path), "--device", "cpu", "-o", f"out.{work}"]))
+    name, rounds = work if work in alone else f"fda-run to .{work}", 1 if work == "mp4" else 3
+    timed(
+        f"a {size} file, a frame, load included", name, step, rounds, warmup=int(rounds > 1), per=FRAMES[size]
+    )
+
+
+def test_start_to_first_box(timed):
+    timed(
+        "whole commands",
+        "fda-run to its first tracked box",
+        lambda: run("fda-run", ROOT / "samples/beetle.mp4", "--end", 1, "--device", "cpu"),
+        10,
+    )
+
+
+@pytest.mark.parametrize("model", ["Lite", "paper's model"])
+def test_export(timed, paper_checkpoint, model):
+    weights = [] if model == "Lite" else ["--weights", paper_checkpoint]
+    timed(
+        "whole commands",
+        f"fda-export --fp16, {model}",
+        lambda: run("fda-export", "--fp16", "--device", "cpu", *weights),
+        1,
+        warmup=0,
+    )
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_short_clips(timed, video, together):
+    clips = [Path(f"{number}.mp4") for number in range(CLIPS)]
+    for clip in clips:
+        for ending in (".mp4", ".txt"):
+            clip.with_suffix(ending).write_bytes(video("360p").with_suffix(ending).read_bytes())
+    folders = map("out{}".format, range(9))
+    batch, loop = (
+        lambda: run("fda-run", *clips, "--output-dir", next(folders)),
+        lambda: [run("fda-run", clip) for clip in clips],
+    )
+    name = "one fda-run" if together else "a loop over fda-run"
+    timed(
+        f"{CLIPS} clips of {FRAMES['360p']} frames",
+        name,
+        batch if together else loop,
+        2,
+        not together,
+        warmup=0,
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's memory counters")
+@pytest.mark.parametrize("output", ["out.csv", "out.mp4"])
+def test_peak_memory(note, video, output):
+    arguments = command("fda-run", video("1080p"), "--device", "cpu", "--end", 300, "-o", output)
+    megabytes = int(subprocess.check_output([sys.executable, "-c", PEAK, *arguments])) / 1024
+    note(f"peak memory, Lite on a 1080p file to {output}: {megabytes:.0f} MB")
+    assert megabytes < 400
