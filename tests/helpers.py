@@ -1,4 +1,5 @@
 import csv
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -44,6 +45,11 @@ def command(name, *arguments):
 
 def execute(name, *arguments, **options):
     return subprocess.run(command(name, *arguments), capture_output=True, text=True, timeout=300, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def words(*arguments):

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 
 from siamfda.run.cli import main
-from tests.helpers import command, posix_only, read_rows, row_boxes, words, write_clip
+from tests.helpers import (
+    assert_refused,
+    command,
+    free_port,
+    posix_only,
+    read_rows,
+    row_boxes,
+    words,
+    write_clip,
+)
 
 
 def results(folder="out"):
@@ -65,6 +74,14 @@ def test_a_table_of_jobs():
         ("right", "300.0"),
     ]
     assert len(read_rows(Path("out/b.csv"))) == 3
+
+
+def test_a_cluster_that_is_not_there_is_one_line(capfd):
+    pytest.importorskip("ray")
+    status = main(
+        words(write_clip(Path("a.mp4"), 2), "--output-dir", "out", "--ray", f"127.0.0.1:{free_port()}")
+    )
+    assert_refused(status, capfd, "no Ray cluster")
 
 
 @pytest.fixture

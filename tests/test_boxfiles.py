@@ -67,6 +67,12 @@ def test_truth_reads_the_same_however_it_was_saved(boxes, style, header, ending)
     assert read_boxes(saved(header + "".join(lines))) == pytest.approx(np.array(boxes), rel=1e-5)
 
 
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "about 7"])
+def test_a_bad_first_box_is_not_taken_for_a_title(cell):
+    with pytest.raises(InputError, match="line 1"):
+        read_boxes(saved(f"{cell},2,3,4\n5,6,7,8\n"))
+
+
 def test_otb_counts_from_one_and_absence_is_nan():
     boxes = read_boxes(saved("1,1,5,6\nNaN,NaN,NaN,NaN\n0,0,0,0", "groundtruth_rect.txt"))
     assert boxes[0].tolist() == [0, 0, 5, 6] and np.isnan(boxes[1:]).all()

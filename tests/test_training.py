@@ -1,7 +1,6 @@
 """fda-train, end to end."""
 
 import signal
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -21,7 +20,7 @@ from siamfda_train.freezing import set_stage
 from siamfda_train.optimizer import learning_rate
 from siamfda_train.recipe import read_recipe
 from siamfda_train.start import IMAGENET_MEAN, IMAGENET_STD, load_imagenet
-from tests.helpers import assert_refused, command, execute, posix_only, read_rows, write_clip
+from tests.helpers import assert_refused, command, execute, free_port, posix_only, read_rows, write_clip
 
 LOG = Path("run/log.csv")
 
@@ -121,11 +120,6 @@ def test_two_processes_stop_together_at_the_time_budget():
     run = execute("torchrun", *launch, *arguments("lite", "schedule.unfreeze=0.5"), "--minutes", "0.05")
     assert run.returncode == 0 and run.stderr.count("trained on") == 1, run.stderr
     assert float(read_rows(LOG)[-1]["minutes"]) >= 0.05
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def test_a_nan_loss_leaves_the_last_checkpoint(monkeypatch, capfd):

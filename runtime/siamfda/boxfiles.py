@@ -31,13 +31,17 @@ def parse_numbers(line: str) -> list[float]:
     return [float(cell) for cell in re.split(r"\s*[,;]\s*|\s+", line)]
 
 
+def _is_title(line: str) -> bool:
+    """It starts with a word, and is no box with one bad cell: to pass over that would shift every frame."""
+    numbers = [cell for cell in re.split(r'[\s,;"]+', line) if re.fullmatch(r"(?i)-?[\d.]+|nan|inf", cell)]
+    return len(numbers) < 3 and bool(re.match(r"\W*[^\W\d]", line))
+
+
 def read_regions(path: Path) -> Iterator[list[float]]:
     """Each frame's numbers: four for a box, or more for a polygon. Titles and empty lines are passed over."""
     started = False
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not re.search(r"\w", line) or (
-            not started and re.match(r"\W*(?!nan)[^\W\d]", line, re.IGNORECASE)
-        ):
+        if not re.search(r"\w", line) or (not started and _is_title(line)):
             continue
         started = True
         try:

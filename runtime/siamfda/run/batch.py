@@ -35,7 +35,7 @@ def run_locally(
     on_frame: Callable[[Playback], None],
     on_outcome: Callable[[Outcome], None],
 ) -> None:
-    waiting = deque(jobs)
+    waiting = deque(sorted(jobs, key=lambda job: job.path is not None))  # live sources cannot wait
 
     def work(model: Model) -> None:
         try:

@@ -1,11 +1,13 @@
 """The same jobs on a Ray cluster: one actor a GPU or, with no GPUs, one a machine."""
 
 import logging
+import socket
 import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -18,7 +20,7 @@ from siamfda.run.scheduler import FILES_AT_ONCE, run_jobs
 
 log = logging.getLogger(__name__)
 ATTEMPTS = 3
-POLL_SECONDS = 0.2
+POLL_SECONDS, CONNECT_SECONDS = 0.2, 5
 
 
 class Worker:
@@ -48,6 +50,13 @@ def _absolute(job: Job) -> Job:
     return replace(job, source=source, boxes_file=job.boxes_file and job.boxes_file.absolute())
 
 
+def _knock(address: str) -> None:
+    """Ray itself would retry a wrong address for minutes."""
+    if address not in ("auto", "local"):
+        url = urlsplit(address if "://" in address else f"//{address}")
+        socket.create_connection((url.hostname, url.port or 0), CONNECT_SECONDS).close()
+
+
 def run_on_ray(
     jobs: list[Job],
     address: str,
@@ -60,8 +69,9 @@ def run_on_ray(
     if any(job.path is None for job in jobs):
         raise InputError("a cluster runs files and folders only; run live sources without --ray")
     try:
+        _knock(address)
         connection = ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
-    except (ConnectionError, ValueError, RuntimeError):
+    except (OSError, ValueError, RuntimeError):
         raise BackendError(
             f"there is no Ray cluster at {address}; check the address, or drop --ray"
         ) from None
