@@ -24,7 +24,8 @@ from siamfda.graphs.forms import graph_form
 from siamfda.plan import GRAPHS, read_plan
 from tests.helpers import ROOT, assert_maps
 
-pytest.importorskip("cuda.bindings", reason="NVIDIA's libraries are not installed")
+for module in ("cuda.bindings", "cudnn"):
+    pytest.importorskip(module, reason="NVIDIA's libraries are not installed; .ci/run adds them")
 
 
 def interpret(graph, tensors, dtype):
@@ -90,7 +91,10 @@ def test_a_batch_splits_into_sizes_over_half_full(count, sizes):
 
 @pytest.mark.parametrize("sm", [61, 75, 86, 90, 120])
 def test_nvrtc_compiles_every_kernel(sm):
-    from siamfda.gpu.compiler import compile_kernels
+    from siamfda.gpu.compiler import compile_kernels, nvrtc_version
+
+    if sm < 75 and nvrtc_version() >= (13, 0):
+        pytest.skip("CUDA 13 dropped Pascal")
 
     symbols, _, cubin = compile_kernels(
         Launches(np.float32).names() + Launches(np.float16).names(), sm

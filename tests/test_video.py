@@ -111,6 +111,12 @@ def test_a_size_change_keeps_the_first_size_and_time_runs_on():
     assert_shows(read[-1].frame, SMOOTH)
 
 
+def test_tags_that_are_not_utf8():
+    path = write_video(Path("a.mkv"), [SMOOTH], prepare=lambda stream: stream.metadata.update(title="Cafe"))
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert len(shots(path)) == 1
+
+
 def test_8k():
     frame = shots(write_video("8k.mp4", [cv2.resize(SMOOTH, (7680, 4320))]))[0].frame
     assert (frame.width, frame.height) == (7680, 4320)

@@ -26,9 +26,10 @@ def require_support(sm: int, driver_version: int) -> None:
         cure = "install the pascal extra, which has CUDA 12.9" if sm < 75 else "install a newer CUDA"
         raise BackendError(f"CUDA {major}.{minor} does not support this GPU (sm_{sm}); {cure}")
     if driver_version // 1000 < major:
-        raise BackendError(
-            f"CUDA {major} is newer than the driver's {driver_version // 1000}; update the driver"
+        cure = "update the driver" + (
+            ", or install the pascal extra, which has CUDA 12" if major > 12 else ""
         )
+        raise BackendError(f"CUDA {major} is newer than the driver's {driver_version // 1000}; {cure}")
 
 
 def compile_kernels(names: Sequence[str], sm: int) -> bytes:

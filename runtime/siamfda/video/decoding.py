@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -13,6 +14,8 @@ from siamfda.video.yuv import Display, as_shown
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
 STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for others, FFmpeg guesses it
+# Before 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 SQUARE_ENOUGH = 0.01  # scaling leaves pixel shapes such as 854:853, which no one means
 
 
@@ -40,11 +43,11 @@ class Video(Source):
         self.name = name
         # The prefix stops a colon in a file's name from being read as a protocol.
         url = f"file:{location}" if isinstance(location, Path) else location
-        options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000"} if timeout else {}
+        options = {"analyzeduration": "1000000"} if timeout else {}
+        if url.lower().startswith("rtsp"):
+            options["rtsp_flags"] = "prefer_tcp"  # over UDP, lost packets smear the picture
         try:
-            self.container = av.open(
-                url, container_options=options, timeout=timeout, metadata_errors="replace"
-            )
+            self.container = av.open(url, container_options=options, timeout=timeout, **_LENIENT)
         except av.FFmpegError as error:  # its own text holds the URL
             cure = "check the address" if timeout else "check that it is a whole video file"
             raise InputError(f"cannot open {name} as a video ({error.strerror}); {cure}") from None
@@ -57,7 +60,9 @@ class Video(Source):
         self.stream = streams[0]
         check_size(self.stream.codec_context.width or 1, self.stream.codec_context.height or 1)
         self.live = timeout is not None and not self.container.duration
-        self.stream.thread_type = "SLICE" if self.live else "AUTO"  # frame threads hold frames back
+        self.stream.codec_context.thread_type = (
+            "SLICE" if self.live else "AUTO"
+        )  # frame threads hold frames back
         self.rate = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_RATE)
         self.count = self.stream.frames or None
         self.display: Display | None = None

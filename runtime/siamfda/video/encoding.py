@@ -20,19 +20,18 @@ class Encoder:
         self.stream = self.container.add_stream(
             "libx264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast", "crf": "20", "bf": "0"}
         )
-        self.stream.width, self.stream.height = (
-            width + width % 2,
-            height + height % 2,
-        )  # 4:2:0 needs even sides
-        self.stream.pix_fmt, self.stream.time_base, self.stream.thread_type = "yuv420p", CLOCK, "AUTO"
+        self.size = (width + width % 2, height + height % 2)  # 4:2:0 needs even sides
         codec = self.stream.codec_context
-        codec.time_base, codec.colorspace, codec.color_range = CLOCK, BT601, LIMITED_RANGE
+        codec.width, codec.height = self.size
+        codec.pix_fmt, codec.colorspace, codec.color_range = "yuv420p", BT601, LIMITED_RANGE
+        self.stream.time_base = codec.time_base = CLOCK
+        codec.thread_type = "AUTO"
         self.path = path
         self.origin: float | None = None
         self.last = -1
 
     def write(self, image: np.ndarray, time: float) -> None:
-        rows, columns = self.stream.height - image.shape[0], self.stream.width - image.shape[1]
+        rows, columns = self.size[1] - image.shape[0], self.size[0] - image.shape[1]
         if rows or columns:
             image = cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
         frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")  # type: ignore[arg-type]

@@ -84,9 +84,7 @@ class Camera(Reconnecting):
         self.device = device
 
     def connect(self) -> Iterator[Shot]:
-        cv2.utils.logging.setLogLevel(
-            cv2.utils.logging.LOG_LEVEL_SILENT
-        )  # it would list each driver it tried
+        getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # it would list each driver that it tried
         capture, began = cv2.VideoCapture(self.device), None
         try:
             self.rate = max(capture.get(cv2.CAP_PROP_FPS), 0) or DEFAULT_RATE
