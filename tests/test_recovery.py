@@ -77,7 +77,7 @@ def test_a_lost_target_costs_a_bounded_number_of_windows(model, monkeypatch):
         model,
         [np.pad(picture(HOME), ((0, 1800), (0, 3200), (0, 0)))] + [np.zeros((2160, 3840, 3), np.uint8)] * 20,
     )
-    assert max(counts) == 1 + WINDOWS_A_FRAME
+    assert WINDOWS_A_FRAME < max(counts) <= 2 + WINDOWS_A_FRAME
 
 
 def test_times_let_the_filter_bridge_dropped_frames(model):

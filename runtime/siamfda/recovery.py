@@ -6,13 +6,14 @@ from collections.abc import Callable, Generator, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from siamfda.choice import Box, Match, Probe, context_side
-from siamfda.frames import Frame
+from siamfda.frames import Frame, Window
 from siamfda.plan import Geometry
 
-WINDOWS_A_FRAME = 4
+WINDOWS_A_FRAME = 6
 CONFIRMING_FRAMES = 3
 MARGIN = 0.08  # the lead in score over every look-alike that makes a match unambiguous
 GLIMPSE = 0.7  # the share of a confident score that is worth a closer look
@@ -26,6 +27,26 @@ class Snapshot(NamedTuple):
 
     frame: Frame
     box: Box
+
+
+class _WithoutTarget(Frame):
+    """A snapshot with its target painted out, which would else outshine a look-alike in the same window."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.frame, self.box = snapshot
+        self.width, self.height = self.frame.width, self.frame.height
+
+    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        return self.frame.region(left, top, right, bottom)
+
+    def crop(self, window: Window, size: int) -> np.ndarray:
+        x, y, w, h = self.box
+        place = [round(value * size / window.side) for value in (x - window.left, y - window.top, w, h)]
+        return cv2.rectangle(self.frame.crop(window, size), place, window.fill, cv2.FILLED)
+
+
+def _stayed(rival: Match, match: Match) -> bool:
+    return _same_place(rival.box, match.box) and match.score < rival.score + 2 * MARGIN
 
 
 def _same_place(first: Box, second: Box) -> bool:
@@ -53,6 +74,7 @@ class Recovery:
         self.probe, self.last, self.snapshot, self.confident = probe, last, snapshot, confident
         self.reach = (geometry.map_size - 1) * geometry.stride / geometry.template_size
         self.frame_size = (snapshot.frame.width, snapshot.frame.height)
+        self.rivals: list[Match] = []
         self.found: Match | None = None
         self.steps = self._search()
         self.boxes, self.source = next(self.steps)
@@ -66,13 +88,13 @@ class Recovery:
         return self.found
 
     def _search(self) -> Steps:
-        census = yield from self._sweep(self.snapshot.box, self.snapshot.frame)
-        rivals = [match for match in census if not _same_place(match.box, self.snapshot.box)]
+        census = yield from self._sweep(self.snapshot.box, _WithoutTarget(self.snapshot))
+        self.rivals = [match for match in census if not _same_place(match.box, self.snapshot.box)]
         # A target that was covered bit by bit has shrunk, so its earlier size is tried as well.
         for like in itertools.cycle([self.snapshot.box, self.last]):
             glimpses = yield from self._sweep(like, None)
             if glimpses:
-                self.found = self._judge((yield from self._follow(glimpses[:WINDOWS_A_FRAME])), rivals)
+                self.found = self._judge((yield from self._follow(glimpses[:WINDOWS_A_FRAME])))
         return []
 
     def _tiles(self, like: Box, width: int, height: int) -> Iterator[Box]:
@@ -100,13 +122,12 @@ class Recovery:
         means = map(fmean, zip(*history, strict=True))
         return _distinct([match._replace(score=mean) for match, mean in zip(matches, means, strict=True)])
 
-    def _judge(self, matches: list[Match], rivals: list[Match]) -> Match | None:
+    def is_rival(self, match: Match) -> bool:
+        return any(_stayed(rival, match) for rival in self.rivals)
+
+    def _judge(self, matches: list[Match]) -> Match | None:
         """The one match that is confident and clearly better than anything it could be taken for."""
-
-        def stayed(rival: Match, match: Match) -> bool:
-            return _same_place(rival.box, match.box) and match.score < rival.score + 2 * MARGIN
-
-        fresh = [match for match in matches if not any(stayed(rival, match) for rival in rivals)]
-        roaming = [rival for rival in rivals if not any(stayed(rival, match) for match in matches)]
+        fresh = [match for match in matches if not self.is_rival(match)]
+        roaming = [rival for rival in self.rivals if not any(_stayed(rival, match) for match in matches)]
         bar = max([self.confident, *(other.score + MARGIN for other in fresh[1:] + roaming)])
         return fresh[0] if fresh and fresh[0].score > bar else None

@@ -13,7 +13,9 @@ from siamfda.target import MIN_SIZE, Result, Status, Target
 
 COASTING_FRAMES = 10  # unseen for longer, a target is lost
 DRAG = 0.7  # the share of its speed that a coasting box keeps each frame, which bounds how far it goes
-HYSTERESIS = 0.05  # how far over the threshold an unseen target must score to count as seen
+# Appearance changes slowly and a target vanishes at once, so scores are judged against its recent ones.
+MEMORY = 0.1  # the newest score's weight in their mean
+BARS = {"tracking": 0.4, "occluded": 0.5, "lost": 0.65}  # the share of that mean which counts as seen
 REPEATS = 3  # frames running in which a lost target must be seen at its old place
 LOOK_ALIKE = 0.75  # a place that already had this share of its score held something else
 SNAPSHOT_FRAMES = 60
@@ -24,9 +26,11 @@ class WatchfulTarget(Target):
         super().__init__(model, frame, box, settings)
         self.min_size = min(MIN_SIZE, box.w, box.h)
         self.anchor = Anchor()
-        self.anchor = Anchor.between(model.match([(self.probe(frame, box), self.kernels)])[0], box)
+        (first,) = model.match([(self.probe(frame, box), self.kernels)])
+        self.anchor, self.usual = Anchor.between(first, box), first.score
         self.snapshot = Snapshot(frame.kept, box) if recover else None
         self.recovery: Recovery | None = None
+        self.scout: Box | None = None
         self.last_seen: tuple[Box, ScoreMap] | None = None
         self.unseen = self.repeats = self.since_snapshot = 0
 
@@ -49,26 +53,41 @@ class WatchfulTarget(Target):
             for _ in range(min(dropped, COASTING_FRAMES)):
                 self._predict()
             self.move(frame, self.kalman.position, self.box.w, self.box.h)
+        places = [self.box, self.scout] if self.scout else [self.box]
         sweep = self.recovery.probes(frame) if self.recovery else []
-        return [self.probe(frame, self.box), *sweep]
+        return [*(self.probe(frame, box) for box in places), *sweep]
 
     def observe(self, frame: Frame, matches: list[Match]) -> Result:
-        match, *swept = map(self.anchor.correct, matches)
-        bar = self.settings.threshold + HYSTERESIS * bool(self.unseen)
-        seen = match.score > bar and not self._is_look_alike(match)
+        matches = list(map(self.anchor.correct, matches))
+        near, swept = (matches[:2], matches[2:]) if self.scout else (matches[:1], matches[1:])
+        bars = (BARS[self.result.status], BARS["lost"])
+        passed = [match for match, bar in zip(near, bars, strict=False) if self._passes(match, bar)]
+        match, seen = max(passed or near[:1], key=lambda match: match.score), bool(passed)
         self.repeats = self.repeats + 1 if seen else 0
         if self.unseen > COASTING_FRAMES:
             far = self.recovery.observe(swept) if self.recovery else None
             seen = self.repeats >= REPEATS
             if far and not seen:
                 match, seen = far, True
-            if seen:
-                self.kalman = Kalman(complex(*match.box.centre))
-        status = self._see(frame, match) if seen else self._miss(frame)
+        if seen:
+            self._see(frame, match)
+        else:
+            # An unbroken trail of weak matches is followed on the side, lest a fast target leave its window.
+            trail = (self.scout or not self.unseen) and self._passes(near[-1], 0)
+            self.scout = Box.around(*near[-1].box.centre, self.box.w, self.box.h) if trail else None
+            self._miss(frame)
+        status: Status = "tracking" if seen else "lost" if self.unseen > COASTING_FRAMES else "occluded"
         return Result(self.box, match.score, status, match.map)
+
+    def _passes(self, match: Match, share: float) -> bool:
+        return match.score > max(self.settings.threshold, share * self.usual) and not self._is_look_alike(
+            match
+        )
 
     def _is_look_alike(self, match: Match) -> bool:
         """Whether the match is of something that was already there while the target was elsewhere."""
+        if self.recovery and self.recovery.is_rival(match):
+            return True
         if self.last_seen is None:
             return False
         box, scores = self.last_seen
@@ -80,8 +99,11 @@ class WatchfulTarget(Target):
             self.kalman.velocity *= DRAG
         self.kalman.predict()
 
-    def _see(self, frame: Frame, match: Match) -> Status:
-        self.unseen, self.recovery = 0, None
+    def _see(self, frame: Frame, match: Match) -> None:
+        if self.unseen > COASTING_FRAMES:
+            self.kalman = Kalman(complex(*match.box.centre))
+        self.unseen, self.scout, self.recovery = 0, None, None
+        self.usual += MEMORY * (match.score - self.usual)
         self.follow(frame, match)
         self.kalman.correct(complex(*match.box.centre))
         self._predict()
@@ -89,16 +111,13 @@ class WatchfulTarget(Target):
         self.since_snapshot += 1
         if self.snapshot and self.since_snapshot >= SNAPSHOT_FRAMES and match.score > self.settings.confident:
             self.snapshot, self.since_snapshot = Snapshot(frame.kept, self.box), 0
-        return "tracking"
 
-    def _miss(self, frame: Frame) -> Status:
+    def _miss(self, frame: Frame) -> None:
         self.unseen += 1
         if self.unseen <= COASTING_FRAMES:
             self.move(frame, self.kalman.position, self.box.w, self.box.h)
             self._predict()
-            return "occluded"
-        if self.snapshot and not self.recovery:
+        elif self.snapshot and not self.recovery:
             self.recovery = Recovery(
                 self.probe, self.box, self.snapshot, self.settings.confident, self.geometry
             )
-        return "lost"

@@ -28,7 +28,7 @@ class Pair(NamedTuple):
     template: np.ndarray  # uint8 [T, T, 3]
     search: np.ndarray  # uint8 [X, X, 3]
     box: np.ndarray  # left, top, right, bottom from the search crop's centre
-    positive: bool  # if not, the box is that of another object
+    positive: bool  # if not, the box is that of another object, or of the target's empty place
     skipped: str  # the corrupt files met on the way, one a line
 
 
@@ -125,6 +125,9 @@ class PairSet(Dataset[Pair]):
         )
         template, edges = self._render(rng, track, target, settings.template, geometry.template_size)
         search, box = self._render(rng, track, sought, settings.search, geometry.search_size)
+        if self.recent and rng.random() < settings.vacated:
+            search, box = self._vacated(rng, target, settings.search, self._photograph(rng, len(search)))
+            positive = False
         self.recent.append((track, target))
         while sum(sprite.image.nbytes for _, sprite in self.recent) > RECENT_BYTES:
             self.recent.popleft()
@@ -167,7 +170,7 @@ class PairSet(Dataset[Pair]):
             canvas = np.tile(np.array(cv2.mean(sprite.image[::8, ::8])[:3], np.uint8), (size, size, 1))
         image = view.draw(canvas)
         if slide:
-            canvas = self._vacated(rng, sprite, jitter, canvas)
+            canvas, _ = self._vacated(rng, sprite, jitter, canvas)
         if transplant or slide:
             # The margin varies, so that the seam does not give the box away.
             image = _blend(image, canvas, view.outline(rng.uniform(1.1, 1.6)), 2 if masked else 9)
@@ -177,16 +180,15 @@ class PairSet(Dataset[Pair]):
 
     def _vacated(
         self, rng: np.random.Generator, sprite: Sprite, jitter: Jitter, canvas: np.ndarray
-    ) -> np.ndarray:
-        """The sprite's own scene, upright as in the template, with the object painted over from beside it."""
-        size = len(canvas)
-        view = random_view(
-            rng, sprite, Jitter(shift=jitter.shift, zoom=jitter.zoom / 2), size, self.geometry.template_size
-        )
-        scene, hole = view.draw(canvas), cv2.dilate(view.outline(1.3), np.ones((7, 7), np.uint8))
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sprite's own scene, upright as in the template, with the object painted over; and its box."""
+        upright = Jitter(shift=jitter.shift, zoom=jitter.zoom / 2)
+        view = random_view(rng, sprite, upright, len(canvas), self.geometry.template_size)
+        scene, hole = view.draw(canvas), cv2.dilate(view.outline(1.4), np.ones((7, 7), np.uint8))
         extent = cv2.boundingRect(hole)[2:]
-        axis = int(extent[0] < extent[1])
-        return _blend(np.roll(scene, rng.choice([-1, 1]) * min(extent), axis), scene, hole, 5)
+        beside = np.roll(scene, rng.choice([-1, 1]) * min(extent), int(extent[0] < extent[1]))
+        paint = self._photograph(rng, len(canvas)) if self.recent and rng.random() < 0.5 else beside
+        return _blend(paint, scene, hole, 5), bounds(hole)
 
     def _paste(
         self,

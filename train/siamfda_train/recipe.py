@@ -35,9 +35,10 @@ class Jitter:
 
 @dataclass(frozen=True)
 class Pairs:
-    """The first five are probabilities."""
+    """The first six are probabilities."""
 
     negative: float = 0.2
+    vacated: float = 0.0  # a negative in the target's own scene, with the target painted over
     part: float = 0.0  # the target is a part of a still's object
     grey: float = 0.0
     coarse: float = 0.0  # both views have low resolution

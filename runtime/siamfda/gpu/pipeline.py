@@ -19,7 +19,7 @@ from siamfda.gpu.uploads import WindowUploads
 from siamfda.graphs.editing import parse, shapes
 from siamfda.plan import Plan
 
-MIDDLE_BATCH = 4  # with 1, it makes the five windows of a lost target
+MIDDLE_BATCH = 4  # twice, it makes the windows of a lost target
 
 
 class Program(ABC):
