@@ -6,7 +6,7 @@ import pytest
 import siamfda
 from siamfda.choice import Box
 from siamfda.recovery import WINDOWS_A_FRAME
-from siamfda.watchful import COASTING_FRAMES
+from siamfda.watchful import COASTING_FRAMES, SNAPSHOT_FRAMES
 from tests.helpers import SCENE, iou
 
 HOME, FAR, TWIN = Box(60, 150, 62, 46), Box(520, 60, 62, 46), Box(330, 280, 62, 46)
@@ -64,6 +64,23 @@ def test_a_reused_buffer_does_not_spoil_what_is_known_of_look_alikes(model):
     tracker.init(buffer, HOME)
     buffer[:] = picture(FAR)  # the twin has moved, and the target has gone
     assert not any(tracker.update(buffer)[0] for _ in range(60))
+
+
+def test_targets_share_the_frames_that_they_keep(model):
+    tracker, image = siamfda.MultiTracker(model), picture(HOME, FAR, TWIN)
+
+    def kept():
+        return len({id(target.snapshot.frame) for target in tracker._targets.values()})
+
+    tracker.add(0, image, HOME)
+    tracker.add(1, image, FAR)
+    assert kept() == 1
+    tracker.update(image := picture(HOME, FAR, TWIN, Box(300, 20, 30, 20)))
+    tracker.add(2, image, TWIN)
+    assert kept() == 2
+    for _ in range(SNAPSHOT_FRAMES):
+        tracker.update(image)
+    assert kept() == 1
 
 
 def test_a_lost_target_costs_a_bounded_number_of_windows(model, monkeypatch):

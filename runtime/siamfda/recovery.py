@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from siamfda.frames import Frame, Window
 from siamfda.plan import Geometry
 
 WINDOWS_A_FRAME = 6
-CONFIRMING_FRAMES = 3
+CONFIRMING_FRAMES = 2  # twice over
+MIN_STEP = 24  # pixels between tiles, which bounds their number for a tiny target
 MARGIN = 0.08  # the lead in score over every look-alike that makes a match unambiguous
 GLIMPSE = 0.7  # the share of a confident score that is worth a closer look
 
@@ -57,7 +58,7 @@ def _distinct(matches: list[Match]) -> list[Match]:
     """The best few matches, with only one of each object."""
     kept: list[Match] = []
     for match in sorted(matches, key=lambda match: -match.score):
-        if len(kept) <= WINDOWS_A_FRAME and not any(_same_place(match.box, other.box) for other in kept):
+        if len(kept) < WINDOWS_A_FRAME and not any(_same_place(match.box, other.box) for other in kept):
             kept.append(match)
     return kept
 
@@ -88,34 +89,43 @@ class Recovery:
         return self.found
 
     def _search(self) -> Steps:
-        census = yield from self._sweep(self.snapshot.box, _WithoutTarget(self.snapshot))
-        self.rivals = [match for match in census if not _same_place(match.box, self.snapshot.box)]
+        frame, box = self.snapshot
+        census = yield from self._sweep(
+            self._tiles(box, frame.width, frame.height), box, _WithoutTarget(self.snapshot)
+        )
+        self.rivals = [match for match in census if not _same_place(match.box, box)]
         # A target that was covered bit by bit has shrunk, so its earlier size is tried as well.
-        for like in itertools.cycle([self.snapshot.box, self.last]):
-            glimpses = yield from self._sweep(like, None)
-            if glimpses:
-                self.found = self._judge((yield from self._follow(glimpses[:WINDOWS_A_FRAME])))
+        for like in itertools.cycle([box, self.last]):
+            tiles = self._tiles(like, *self.frame_size)
+            glimpses = yield from self._sweep(tiles, like)
+            matches = yield from self._follow(glimpses)
+            if best := self._judge(matches):
+                # A twin that came with it may have come after its own tile was looked at.
+                earlier = tiles[: np.abs(tiles - complex(*best.box.centre)).argmin()]
+                late = yield from self._sweep(earlier, like)
+                self.found = self._judge((yield from self._follow(_distinct(matches + late))))
         return []
 
-    def _tiles(self, like: Box, width: int, height: int) -> Iterator[Box]:
-        """Boxes of `like`'s size whose windows cover the frame."""
-        step = max(self.reach * context_side(like[2:]), 8)
+    def _tiles(self, like: Box, width: int, height: int) -> np.ndarray:
+        """Centres, as x + yj, of windows for `like`'s size that cover the frame, from the last place out."""
+        step = max(self.reach * context_side(like[2:]), MIN_STEP)
         columns, rows = math.ceil(width / step), math.ceil(height / step)
-        for row, column in np.ndindex(rows, columns):
-            yield Box.around((column + 0.5) * width / columns, (row + 0.5) * height / rows, like.w, like.h)
+        x, y = (np.arange(columns) + 0.5) * width / columns, (np.arange(rows) + 0.5) * height / rows
+        tiles = (x + 1j * y[:, None]).ravel()
+        return tiles[np.abs(tiles - complex(*self.last.centre)).argsort(kind="stable")]
 
-    def _sweep(self, like: Box, source: Frame | None) -> Steps:
-        tiles = self._tiles(like, *((source.width, source.height) if source else self.frame_size))
+    def _sweep(self, tiles: np.ndarray, like: Box, source: Frame | None = None) -> Steps:
         best: list[Match] = []
-        while boxes := list(itertools.islice(tiles, WINDOWS_A_FRAME)):
-            matches = yield boxes, source
+        for start in range(0, len(tiles), WINDOWS_A_FRAME):
+            places = tiles[start : start + WINDOWS_A_FRAME].tolist()
+            matches = yield [Box.around(place.real, place.imag, like.w, like.h) for place in places], source
             best = _distinct(best + [match for match in matches if match.score > GLIMPSE * self.confident])
         return best
 
     def _follow(self, matches: list[Match]) -> Steps:
         """Track each match for a few frames. Returns the last matches, with their mean scores."""
         sizes, history = [match.box[2:] for match in matches], []
-        for _ in range(CONFIRMING_FRAMES):
+        for _ in range(CONFIRMING_FRAMES if matches else 0):
             boxes = [Box.around(*match.box.centre, *size) for match, size in zip(matches, sizes, strict=True)]
             matches = yield boxes, None
             history.append([match.score for match in matches])

@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from siamfda.backends.base import MAX_TARGETS
 from siamfda.choice import Box
 from siamfda.errors import InputError
-from siamfda.frames import MAX_FRAME_SIDE, Frame, as_frame
+from siamfda.frames import MAX_FRAME_SIDE, ArrayFrame, Frame, as_frame
 from siamfda.model import Model
 from siamfda.settings import PRESET_NAMES, PRESETS, PUBLISHED_REPORT_SCALE, Settings
 from siamfda.target import Result, Target
@@ -44,12 +46,13 @@ class _Clock:
 
     def __init__(self) -> None:
         self.last: float | None = None
+        self.ticks = 0
         self.intervals: deque[float] = deque(maxlen=15)
 
     def dropped(self, time: float | None) -> int:
         if time is not None and not math.isfinite(time):
             raise InputError(f"the frame's time is {time}; give seconds, or None")
-        last, self.last = self.last, time
+        last, self.last, self.ticks = self.last, time, self.ticks + 1
         if time is None or last is None or time <= last:
             return 0
         self.intervals.append(time - last)
@@ -84,6 +87,7 @@ class MultiTracker:
         self._recover, self._preset = recover, preset
         self._targets: dict[Hashable, Target] = {}
         self._clock = _Clock()
+        self._copy: Frame | None = None
 
     @property
     def results(self) -> Results:
@@ -97,10 +101,18 @@ class MultiTracker:
         picture = as_frame(frame)
         start = (self.model, picture, checked_box(box, picture), self.settings)
         if self._preset is None:
-            self._targets[name] = WatchfulTarget(*start, self._recover)
+            self._share_copy(picture)
+            self._targets[name] = WatchfulTarget(*start, self._recover, self._clock.ticks)
         else:
             self._targets[name] = Target(*start, PUBLISHED_REPORT_SCALE if self._preset in PRESETS else 1)
         return self._targets[name].result
+
+    def _share_copy(self, picture: Frame) -> None:
+        """Targets that start in one picture need only one copy of it."""
+        if self._recover and isinstance(picture, ArrayFrame):
+            if self._copy is not None and np.array_equal(self._copy.pixels(), picture.pixels()):
+                picture.kept = self._copy
+            self._copy = picture.kept
 
     def remove(self, name: Hashable) -> None:
         if self._targets.pop(name, None) is None:
@@ -158,7 +170,6 @@ class Tracker:
 
     def init(self, frame: object, box: Sequence[float]) -> None:
         self._targets.add(None, frame, box)
-        self._targets._clock = _Clock()
 
     def update(self, frame: object, time: float | None = None) -> tuple[bool, Box]:
         """Whether the target was seen in the next frame, and its box or else its last known one."""

@@ -3,7 +3,7 @@
 import math
 
 from siamfda.anchor import Anchor
-from siamfda.choice import Box, Match, Probe, ScoreMap, context_side
+from siamfda.choice import Box, Match, Probe, context_side
 from siamfda.frames import Frame, Window
 from siamfda.kalman import Kalman
 from siamfda.model import Model
@@ -22,7 +22,10 @@ SNAPSHOT_FRAMES = 60
 
 
 class WatchfulTarget(Target):
-    def __init__(self, model: Model, frame: Frame, box: Box, settings: Settings, recover: bool) -> None:
+    def __init__(
+        self, model: Model, frame: Frame, box: Box, settings: Settings, recover: bool, tick: int = 0
+    ) -> None:
+        """`tick` is its tracker's count of frames, by which all its targets share their snapshots."""
         super().__init__(model, frame, box, settings)
         self.min_size = min(MIN_SIZE, box.w, box.h)
         self.anchor = Anchor()
@@ -31,8 +34,8 @@ class WatchfulTarget(Target):
         self.snapshot = Snapshot(frame.kept, box) if recover else None
         self.recovery: Recovery | None = None
         self.scout: Box | None = None
-        self.last_seen: tuple[Box, ScoreMap] | None = None
-        self.unseen = self.repeats = self.since_snapshot = 0
+        self.last_seen = (box, first.map)
+        self.unseen, self.repeats, self.tick = 0, 0, tick
 
     def window(self, frame: Frame, box: Box, crop_size: int) -> Window:
         side = max(round(context_side(box[2:]) * crop_size / self.geometry.template_size), 1)
@@ -58,6 +61,7 @@ class WatchfulTarget(Target):
         return [*(self.probe(frame, box) for box in places), *sweep]
 
     def observe(self, frame: Frame, matches: list[Match]) -> Result:
+        self.tick += 1
         matches = list(map(self.anchor.correct, matches))
         near, swept = (matches[:2], matches[2:]) if self.scout else (matches[:1], matches[1:])
         bars = (BARS[self.result.status], BARS["lost"])
@@ -80,16 +84,13 @@ class WatchfulTarget(Target):
         return Result(self.box, match.score, status, match.map)
 
     def _passes(self, match: Match, share: float) -> bool:
-        return match.score > max(self.settings.threshold, share * self.usual) and not self._is_look_alike(
-            match
-        )
+        bar = max(self.settings.threshold, share * self.usual)
+        return match.score > bar and not self._is_look_alike(match)
 
     def _is_look_alike(self, match: Match) -> bool:
         """Whether the match is of something that was already there while the target was elsewhere."""
         if self.recovery and self.recovery.is_rival(match):
             return True
-        if self.last_seen is None:
-            return False
         box, scores = self.last_seen
         near = Box.around(*box.centre, 1.5 * box.w, 1.5 * box.h).holds(*match.box.centre)
         return not near and scores.at(*match.box.centre) > LOOK_ALIKE * match.score
@@ -108,9 +109,8 @@ class WatchfulTarget(Target):
         self.kalman.correct(complex(*match.box.centre))
         self._predict()
         self.last_seen = (match.box, match.map)
-        self.since_snapshot += 1
-        if self.snapshot and self.since_snapshot >= SNAPSHOT_FRAMES and match.score > self.settings.confident:
-            self.snapshot, self.since_snapshot = Snapshot(frame.kept, self.box), 0
+        if self.snapshot and self.tick % SNAPSHOT_FRAMES == 0 and match.score > self.settings.confident:
+            self.snapshot = Snapshot(frame.kept, self.box)
 
     def _miss(self, frame: Frame) -> None:
         self.unseen += 1
