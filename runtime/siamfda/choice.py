@@ -68,6 +68,7 @@ class Probe(NamedTuple):
     size: tuple[float, float]  # expected, in frame pixels
     cosine: float  # weight of the cosine window
     penalty: float
+    vote: bool = False  # whether the best cell's neighbours have a say in its box
 
 
 class ScoreMap(NamedTuple):
@@ -95,7 +96,11 @@ class Match(NamedTuple):
 class Chooser:
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        self.cells = cell_offsets(geometry)
+        cells = cell_offsets(geometry)
+        self.to_centre = np.vstack([-cells, cells])
+        self.neighbours = [
+            np.flatnonzero(np.abs(cells.T - cell).max(1) <= geometry.stride) for cell in cells.T
+        ]
         hann = np.hanning(geometry.map_size).astype(np.float32)
         self.hann = np.outer(hann, hann).ravel()
 
@@ -115,6 +120,7 @@ class Chooser:
             penalties = np.exp(k * (1 - change))
             merits = (1 - cosine) * penalties * scores + cosine * self.hann
             usable = np.isfinite(change + maps.cls.reshape(count, -1))
+            edges = maps.loc.reshape(count, 4, -1) + self.to_centre  # from the crop's centre, outward
         if not usable.all():
             scores, merits = np.where(usable, scores, np.float32(0)), np.where(usable, merits, -1)
 
@@ -125,10 +131,12 @@ class Chooser:
             if not usable[index, best]:
                 matches.append(Match(Box.around(x, y, *probe.size), 0.0, 0.0, heat))
                 continue
-            (left, top), (right, bottom) = sides[:, :, index, best].tolist()
-            across, down = self.cells[:, best].tolist()
-            x += (across + (right - left) / 2) / probe.scale
-            y += (down + (bottom - top) / 2) / probe.scale
-            box = Box.around(x, y, (left + right) / probe.scale, (top + bottom) / probe.scale)
+            voters = self.neighbours[best] if probe.vote else np.array([best])
+            voters = voters[usable[index, voters]]
+            weights = np.square(scores[index, voters], dtype=float) + 1e-30
+            left, top, right, bottom = (
+                edges[index][:, voters] @ weights / (weights.sum() * probe.scale)
+            ).tolist()
+            box = Box.around(x + (right - left) / 2, y + (bottom - top) / 2, left + right, top + bottom)
             matches.append(Match(box, scores.item(index, best), penalties.item(index, best), heat))
         return matches

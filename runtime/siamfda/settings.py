@@ -7,8 +7,6 @@ from pathlib import Path
 
 from siamfda.errors import InputError
 
-FAR = 0.45
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -25,7 +23,7 @@ class Settings:
     @property
     def confident(self) -> float:
         """The score that a match far from the target's last place needs."""
-        return self.threshold + FAR * (1 - self.threshold)
+        return self.threshold + 0.4 * (1 - self.threshold)
 
 
 PUBLISHED_REPORT_SCALE = 0.95

@@ -15,7 +15,7 @@ COASTING_FRAMES = 10  # unseen for longer, a target is lost
 DRAG = 0.7  # the share of its speed that a coasting box keeps each frame, which bounds how far it goes
 # Appearance changes slowly and a target vanishes at once, so scores are judged against its recent ones.
 MEMORY = 0.1  # the newest score's weight in their mean
-BARS = {"tracking": 0.4, "occluded": 0.5, "lost": 0.65}  # the share of that mean which counts as seen
+BARS = {"tracking": 0.33, "occluded": 0.45, "lost": 0.62}  # the share of that mean which counts as seen
 REPEATS = 3  # frames running in which a lost target must be seen at its old place
 LOOK_ALIKE = 0.75  # a place that already had this share of its score held something else
 SNAPSHOT_FRAMES = 60
@@ -48,7 +48,13 @@ class WatchfulTarget(Target):
         centre = Box(window.left, window.top, window.side, window.side).centre
         scale = self.geometry.search_size / window.side
         return Probe(
-            window, centre, scale, self.anchor.expected(box), self.settings.window, self.settings.penalty
+            window,
+            centre,
+            scale,
+            self.anchor.expected(box),
+            self.settings.window,
+            self.settings.penalty,
+            vote=True,
         )
 
     def probes(self, frame: Frame, dropped: int) -> list[Probe]:
