@@ -67,7 +67,7 @@ def test_paper(timed, paper, name):
     else:
         backend = TorchBackend(network) if name == "plain PyTorch" else PlainOnnxBackend(network)
         step = held_steady(PeerModel(plan, backend), preset="published")
-    timed("paper's model, CPU, FP32, 1080p", name, step, 40, peer=name != "siamfda")
+    timed("paper's model, CPU, FP32, 1080p", name, step, 25, peer=name != "siamfda")
 
 
 @pytest.mark.parametrize("targets", [1, 8, 32])

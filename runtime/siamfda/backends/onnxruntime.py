@@ -56,8 +56,10 @@ def open_session(model: onnx.ModelProto, threads: int, provider: Any = CPU) -> o
     options.log_severity_level = 4
     # Idle threads would spin between frames, on cores that the decoder needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Without 8-bit dot products, x86's fastest INT8 kernels saturate; this picks exact ones there.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if (
+        not has_fast_int8()
+    ):  # there x86's fastest INT8 kernels saturate; the exact ones are three times slower
+        options.add_session_config_entry("session.x64quantprecision", "1")
     with _typed_errors():
         return onnxruntime.InferenceSession(
             model.SerializeToString(), options, [provider], enable_fallback=False
