@@ -1,5 +1,7 @@
 """Each group is one comparison. The run ends with a table of medians, 99th percentiles and ratios."""
 
+import gc
+import timeit
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +29,30 @@ def timed(benchmark):
             seconds = np.array(benchmark.stats.stats.data) / per
             benchmark.extra_info["p99"] = np.quantile(seconds, 0.99)
             ROWS[group][name] = (seconds, peer)
+
+    return run
+
+
+@pytest.fixture
+def side_by_side(benchmark):
+    def run(group, steps, turns, length):
+        """Contenders take turns of `length` frames, so that a busy machine slows all alike.
+
+        Names that do not start with "siamfda" are peers. A turn's first fifth warms the caches and is not counted.
+        """
+        seconds = defaultdict(list)
+
+        def turn():
+            for name, step in steps.items():
+                seconds[name] += timeit.repeat(
+                    step, "gc.enable()", number=1, repeat=length, globals={"gc": gc}
+                )[length // 5 :]
+
+        benchmark.group = group
+        benchmark.pedantic(turn, rounds=turns)
+        for name, times in seconds.items():
+            benchmark.extra_info[name] = {"median": np.median(times), "p99": np.quantile(times, 0.99)}
+            ROWS[group][name] = (times, not name.startswith("siamfda"))
 
     return run
 

@@ -22,52 +22,34 @@ def lite():
         yield model
 
 
-def opencv_tracker(name, folder):
-    if not hasattr(cv2, f"Tracker{name}_create"):
-        pytest.skip(f"this OpenCV has no {name}; it is in opencv-contrib-python-headless")
-    if name == "CSRT":
-        return cv2.TrackerCSRT_create()
-    if folder is None:
-        pytest.skip("pass --peers")
-    files = (
-        {"net": "vitTracker"}
-        if name == "Vit"
-        else {"backbone": "nanotrack_backbone_sim", "neckhead": "nanotrack_head_sim"}
-    )
-    parameters = getattr(cv2, f"Tracker{name}_Params")()
-    for field, stem in files.items():
-        setattr(parameters, field, str(folder / f"{stem}.onnx"))
-    return getattr(cv2, f"Tracker{name}_create")(parameters)
+def opencv_trackers(folder):
+    if hasattr(cv2, "TrackerCSRT_create"):  # in opencv-contrib-python-headless
+        yield "OpenCV CSRT", cv2.TrackerCSRT_create()
+    if folder:
+        nano, vit = cv2.TrackerNano_Params(), cv2.TrackerVit_Params()
+        nano.backbone, nano.neckhead = (
+            str(folder / f"nanotrack_{part}_sim.onnx") for part in ("backbone", "head")
+        )
+        vit.net = str(folder / "vitTracker.onnx")
+        yield "OpenCV Vit", cv2.TrackerVit_create(vit)
+        yield "OpenCV Nano", cv2.TrackerNano_create(nano)
 
 
-@pytest.mark.parametrize("name", ["Nano", "auto", "fp32", "Vit", "CSRT"])
 @pytest.mark.parametrize("size", SIZES)
-def test_lite(timed, request, size, name):
-    if peer := name[0].isupper():
-        tracker, label = opencv_tracker(name, request.config.getoption("peers")), f"OpenCV {name}"
-    else:
-        tracker = siamfda.Tracker(device="cpu", precision=name)
-        label = f"siamfda {name}: {tracker.model.backend.precision}"
-    timed(
-        f"Lite, CPU, {size}",
-        label,
-        following(tracker, size),
-        100 if name == "CSRT" else 1000,
-        peer,
-        warmup=30,
-    )
+def test_lite(side_by_side, request, lite, size):
+    trackers = dict(opencv_trackers(request.config.getoption("peers")))
+    trackers["siamfda, fp32"] = siamfda.Tracker(device="cpu", precision="fp32")
+    trackers[f"siamfda by default, {lite.backend.precision}"] = siamfda.Tracker(lite)
+    side_by_side(f"Lite, CPU, {size}", {name: following(t, size) for name, t in trackers.items()}, 8, 40)
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["plain PyTorch", "plain ONNX export", "siamfda"])
-def test_paper(timed, paper, name):
+def test_paper(side_by_side, paper):
     network, plan = paper
-    if name == "siamfda":
-        step = held_steady(siamfda.Model(plan, device="cpu", precision="fp32"))
-    else:
-        backend = TorchBackend(network) if name == "plain PyTorch" else PlainOnnxBackend(network)
-        step = held_steady(PeerModel(plan, backend), preset="published")
-    timed("paper's model, CPU, FP32, 1080p", name, step, 25, peer=name != "siamfda")
+    peers = {"plain ONNX export": PlainOnnxBackend(network), "plain PyTorch": TorchBackend(network)}
+    steps = {name: held_steady(PeerModel(plan, peer), preset="published") for name, peer in peers.items()}
+    steps["siamfda"] = held_steady(siamfda.Model(plan, device="cpu", precision="fp32"))
+    side_by_side("paper's model, CPU, FP32, 1080p", steps, 5, 5)
 
 
 @pytest.mark.parametrize("targets", [1, 8, 32])
