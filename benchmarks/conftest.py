@@ -38,7 +38,7 @@ def side_by_side(benchmark):
     def run(group, steps, turns, length):
         """Contenders take turns of `length` frames, so that a busy machine slows all alike.
 
-        Names that do not start with "siamfda" are peers. A turn's first fifth warms the caches and is not counted.
+        Names that do not start with "siamfda" are peers. A turn's first fifth is not counted.
         """
         seconds = defaultdict(list)
 

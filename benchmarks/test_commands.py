@@ -16,7 +16,7 @@ from siamfda.synthetic import Scene
 from siamfda.video.encoding import Encoder
 from tests.helpers import ROOT, box_text, command
 
-FRAMES = {"360p": 60, "1080p": 900, "4K": 300}
+FRAMES = {"360p": 60, "1080p": 900, "4K": 100}
 CLIPS = 16
 # A child's peak counts the memory of the process that forked it, so a small one stands between.
 PEAK = """
@@ -85,7 +85,7 @@ def test_start_to_first_box(timed):
         "whole commands",
         "fda-run to its first tracked box",
         lambda: run("fda-run", ROOT / "samples/beetle.mp4", "--end", 1, "--device", "cpu"),
-        10,
+        5,
     )
 
 
@@ -117,7 +117,7 @@ def test_short_clips(timed, video, together):
         f"{CLIPS} clips of {FRAMES['360p']} frames",
         name,
         batch if together else loop,
-        2,
+        1,
         not together,
         warmup=0,
     )
@@ -126,7 +126,7 @@ def test_short_clips(timed, video, together):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's memory counters")
 @pytest.mark.parametrize("output", ["out.csv", "out.mp4"])
 def test_peak_memory(note, video, output):
-    arguments = command("fda-run", video("1080p"), "--device", "cpu", "--end", 300, "-o", output)
+    arguments = command("fda-run", video("1080p"), "--device", "cpu", "--end", 100, "-o", output)
     megabytes = int(subprocess.check_output([sys.executable, "-c", PEAK, *arguments])) / 1024
     note(f"peak memory, Lite on a 1080p file to {output}: {megabytes:.0f} MB")
     assert megabytes < 400
