@@ -38,7 +38,7 @@ def opencv_trackers(folder):
 @pytest.mark.parametrize("size", SIZES)
 def test_lite(side_by_side, request, lite, size):
     trackers = dict(opencv_trackers(request.config.getoption("peers")))
-    trackers["siamfda, fp32"] = siamfda.Tracker(device="cpu", precision="fp32")
+    trackers["siamfda, int8"] = siamfda.Tracker(device="cpu", precision="int8")
     trackers[f"siamfda by default, {lite.backend.precision}"] = siamfda.Tracker(lite)
     side_by_side(f"Lite, CPU, {size}", {name: following(t, size) for name, t in trackers.items()}, 8, 40)
 

@@ -117,7 +117,7 @@ def test_a_backend_that_disagrees_with_the_samples_is_not_used(spoil):
 
 def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, caplog):
     monkeypatch.setattr("siamfda.backends.onnxruntime.has_fast_int8", lambda: True)
-    plan = read_plan()
+    plan = replace(read_plan(), int8=True)
     plan = replace(
         plan, ranges={name: limits if name == "search" else (0, 0.01) for name, limits in plan.ranges.items()}
     )

@@ -65,6 +65,7 @@ class Plan:
     samples: Samples
     ranges: Ranges = field(default_factory=dict)  # the search graph's INT8 calibration, if it has one
     engines: dict[str, bytes] = field(default_factory=dict)  # by key
+    int8: bool = False  # a permission, like `fp16`; without it, `ranges` serve only when INT8 is named
 
     def manifest(self) -> dict[str, Any]:
         return {
@@ -73,6 +74,7 @@ class Plan:
             "geometry": asdict(self.geometry),
             "settings": asdict(self.settings),
             "fp16": self.fp16,
+            "int8": self.int8,
             "ranges": self.ranges,
         }
 
@@ -161,6 +163,7 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
         geometry=geometry,
         settings=Settings(**manifest["settings"]),
         fp16=bool(manifest["fp16"]),
+        int8=bool(manifest["int8"] and manifest["ranges"]),
         graphs={name: read(f"{name}.onnx", limit) for name in GRAPHS},
         samples=Samples(
             array("template", "u1", template, template, 3),

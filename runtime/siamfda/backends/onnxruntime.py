@@ -93,9 +93,7 @@ class Cpu(_OnnxRuntime):
         super().__init__(plan)
         if request.precision == "fp16":
             raise NotOfferedError("a CPU does not run FP16; drop --precision, or use a GPU")
-        int8 = request.precision == "int8" or (
-            request.precision == "auto" and plan.ranges and has_fast_int8()
-        )
+        int8 = request.precision == "int8" or (request.precision == "auto" and plan.int8 and has_fast_int8())
         self.precision = "int8" if int8 else "fp32"
         threads = request.threads or cv2.getNumberOfCPUs()
         small = len(plan.graphs["search"]) < SMALL_GRAPH_BYTES

@@ -82,7 +82,7 @@ class TensorRT(Pipeline):
         self.precision = request.precision
         if self.precision == "auto":
             self.precision = "fp16" if plan.fp16 and gpu.fast_fp16 and typed else "fp32"
-            if plan.ranges and not gpu.fast_fp16:
+            if plan.int8 and not gpu.fast_fp16:
                 self.precision = "int8"
         path = plugin_path(MAJOR, gpu.sm)
         self.form = "fused" if self.plugins and path.exists() and _load_plugins(path) else "standard"

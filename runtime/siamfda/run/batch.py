@@ -89,7 +89,9 @@ def run_batch(
     """Returns the number of jobs that failed."""
     plan = read_plan(loading["plan"])
     ledger = Ledger(
-        folder.resolve(), formats, repr((plan.digest, plan.settings, plan.fp16, loading["precision"], rules))
+        folder.resolve(),
+        formats,
+        repr((plan.digest, plan.settings, plan.fp16, plan.int8, loading["precision"], rules)),
     )
     pending = [job for job in map(ledger.assign, jobs) if job]
     written = {path for job in pending for path in (*job.outputs, *ledger.finals(job))}
