@@ -9,7 +9,8 @@ namespace siamfda {
 constexpr int kMeanThreads = 256, kMeanPacks = 4;
 
 template <typename T>
-__global__ void channel_mean(const T* __restrict__ x, T* __restrict__ out, int positions, int channels) {
+__global__ void channel_mean(const T* x, T* out, int positions, int channels) {
+    await_inputs();
     constexpr int width = Pack<T>::size, span = kMeanPacks * width, groups = kMeanThreads / kMeanPacks;
     __shared__ float partials[kMeanThreads * width];
     const int first = blockIdx.x * span, channel = first + threadIdx.x % kMeanPacks * width;

@@ -4,6 +4,14 @@
 
 namespace siamfda {
 
+// From Hopper on, a kernel starts while the one before it still runs, which hides its launch. It must call this
+// before it touches an activation. No such pointer is __restrict__, since its loads could then move above the call.
+__device__ inline void await_inputs() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // Sixteen bytes of neighbouring channels: the widest load that a thread can make.
 template <typename T>
 struct alignas(16) Pack {

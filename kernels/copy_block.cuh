@@ -6,8 +6,9 @@
 namespace siamfda {
 
 template <typename T>
-__global__ void copy_block(const T* __restrict__ in, T* __restrict__ out, int size, int channels, int margin,
+__global__ void copy_block(const T* in, T* out, int size, int channels, int margin,
                            int out_channels, int first_channel) {
+    await_inputs();
     const int result = size - 2 * margin;
     const Place at = place<T>(result, channels);
     if (at.row >= result) return;

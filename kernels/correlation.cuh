@@ -10,8 +10,8 @@ namespace siamfda {
 constexpr int kStrip = 5;
 
 template <typename T, int K>
-__global__ void correlation(const T* __restrict__ search, const T* __restrict__ kernels, T* __restrict__ out,
-                            int size, int channels) {
+__global__ void correlation(const T* search, const T* kernels, T* out, int size, int channels) {
+    await_inputs();
     const int result = size - K + 1;
     const Place at = place<T>((result + kStrip - 1) / kStrip, channels);
     if (at.row >= result) return;

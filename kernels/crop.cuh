@@ -38,7 +38,8 @@ __device__ inline float sample(const Window& window, int y, int x, int channel) 
 
 // Writes [N, 3, size, size] if Planar, and else [N, size, size, 4] with a fourth channel of zeros.
 template <typename T, bool Planar>
-__global__ void crop(const Window* __restrict__ windows, T* __restrict__ out, int size) {
+__global__ void crop(const Window* windows, T* out, int size) {
+    await_inputs();
     const int index = blockIdx.x * blockDim.x + threadIdx.x, area = size * size;
     if (index >= area) return;
     const Window window = windows[blockIdx.y];

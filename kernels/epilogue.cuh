@@ -6,8 +6,8 @@
 namespace siamfda {
 
 template <typename T>
-__global__ void epilogue(T* __restrict__ x, const T* __restrict__ bias, const T* __restrict__ residual, int size,
-                         int channels, int rectify) {
+__global__ void epilogue(T* x, const T* bias, const T* residual, int size, int channels, int rectify) {
+    await_inputs();
     const Place at = place<T>(size, channels);
     if (at.row >= size) return;
     const size_t index = pixel(at.row, at.column, size, channels) + at.channel;

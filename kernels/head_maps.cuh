@@ -9,7 +9,8 @@ namespace siamfda {
 constexpr int kRawChannels = 16, kLevels = 3;
 
 template <typename T>
-__global__ void head_maps(const T* __restrict__ raw, float* __restrict__ cls, float* __restrict__ loc, int cells) {
+__global__ void head_maps(const T* raw, float* cls, float* loc, int cells) {
+    await_inputs();
     const int cell = blockIdx.x * blockDim.x + threadIdx.x;
     if (cell >= cells) return;
     constexpr int width = Pack<T>::size;

@@ -7,8 +7,9 @@ namespace siamfda {
 enum Activation { kNone, kRelu, kSigmoid };
 
 template <typename T>
-__global__ void linear(const T* __restrict__ x, const float* __restrict__ weight, const float* __restrict__ bias,
-                       T* __restrict__ out, int inputs, int outputs, int activation) {
+__global__ void linear(const T* x, const float* weight, const float* bias, T* out, int inputs, int outputs,
+                       int activation) {
+    await_inputs();
     const int output = (blockIdx.x * blockDim.x + threadIdx.x) / 32, lane = threadIdx.x % 32;
     float sum = 0;
     for (int input = lane; input < inputs && output < outputs; input += 32) {

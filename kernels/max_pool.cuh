@@ -5,7 +5,8 @@
 namespace siamfda {
 
 template <typename T>
-__global__ void max_pool(const T* __restrict__ in, T* __restrict__ out, int size, int channels) {
+__global__ void max_pool(const T* in, T* out, int size, int channels) {
+    await_inputs();
     const int result = (size + 1) / 2;
     const Place at = place<T>(result, channels);
     if (at.row >= result) return;

@@ -6,8 +6,9 @@
 namespace siamfda {
 
 template <typename T>
-__global__ void scale_channels(const T* __restrict__ in, const T* __restrict__ gains, T* __restrict__ out, int size,
+__global__ void scale_channels(const T* in, const T* gains, T* out, int size,
                                int channels, float factor, float offset) {
+    await_inputs();
     const Place at = place<T>(size, channels);
     if (at.row >= size) return;
     const size_t index = pixel(at.row, at.column, size, channels) + at.channel;

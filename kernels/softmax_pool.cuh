@@ -14,8 +14,9 @@ constexpr float kLowest = -3e38f;  // finite, so that the difference of two is 0
 
 template <typename T>
 __global__ void __launch_bounds__(kPoolThreads)
-    softmax_pool(const T* __restrict__ t, const float* __restrict__ weight, T* __restrict__ out, int positions,
+    softmax_pool(const T* t, const float* weight, T* out, int positions,
                  int channels) {
+    await_inputs();
     constexpr int width = Pack<T>::size;
     __shared__ float peaks[kPoolThreads], totals[kPoolThreads], partials[kPoolThreads * width];
     int lanes = 1;

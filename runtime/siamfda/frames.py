@@ -10,6 +10,7 @@ import numpy as np
 from siamfda.crop import Colour, resize_padded
 from siamfda.errors import InputError
 
+Bounds = tuple[int, int, int, int]  # left, top, right, bottom
 MAX_FRAME_SIDE = 16384
 MAX_FRAME_PIXELS = 8192 * 8192
 
@@ -60,8 +61,8 @@ class Window(NamedTuple):
     def whole(cls, crop: np.ndarray) -> "Window":
         return cls(ArrayFrame(crop), 0, 0, len(crop), (0, 0, 0))
 
-    def visible(self) -> tuple[int, int, int, int] | None:
-        """Left, top, right and bottom of the part inside the frame, or None if there is none."""
+    def visible(self) -> Bounds | None:
+        """The part inside the frame, or None if there is none."""
         left, right = max(self.left, 0), min(self.left + self.side, self.frame.width)
         top, bottom = max(self.top, 0), min(self.top + self.side, self.frame.height)
         return (left, top, right, bottom) if left < right and top < bottom else None

@@ -64,7 +64,7 @@ def build_library(folder):
 
 
 class Driver:
-    sm, version, gpus, memory = 90, 12090, 2, 4 << 30
+    sm, version, gpus, memory = 86, 12090, 2, 4 << 30  # not Hopper, whose own instructions cannot run here
 
     def __init__(self, folder):
         self.library, self.lock, self.thread = build_library(folder), threading.RLock(), threading.local()
@@ -186,8 +186,10 @@ class Driver:
         self.functions[address] = "__syncthreads" in source or "lane_sum" in source
         put(out, address)
 
-    @takes(c_void_p, *[c_uint] * 7, c_void_p, c_void_p)
-    def cuLaunchKernel(self, function, blocks, batch, _z, threads, _y, _depth, _shared, stream, arguments):
+    @takes(c_void_p, c_void_p, c_void_p)
+    def cuLaunchKernelEx(self, config, function, arguments):
+        blocks, batch, _, threads = (c_uint * 4).from_address(config)
+        stream = c_void_p.from_address(config + 32).value
         bound = c_void_p(self.library.bind_kernel(c_void_p(function), c_void_p(arguments)))
         self.submit(
             stream, lambda: self.library.run_kernel(bound, blocks, batch, threads, self.functions[function])

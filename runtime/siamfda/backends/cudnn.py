@@ -15,10 +15,12 @@ from siamfda.backends.base import Backend, Request
 from siamfda.cache import make_key, read_entry, write_entry
 from siamfda.errors import BackendError, NotInstalledError, NotOfferedError
 from siamfda.gpu.compiler import INSTALL
-from siamfda.gpu.convolution import Lane, Planner, Pointers, Shape, cudnn, cudnn_errors
+from siamfda.gpu.convolution import Pointers, Shape
+from siamfda.gpu.cudnn_plans import Lane, cudnn, cudnn_errors
 from siamfda.gpu.device import call
 from siamfda.gpu.layers import Layer, lower
 from siamfda.gpu.pipeline import Pipeline, Program
+from siamfda.gpu.planner import Choice, Planner
 from siamfda.gpu.schedule import make_schedule
 from siamfda.gpu.sources import source_digest
 from siamfda.plan import Plan
@@ -29,13 +31,18 @@ FLOAT_OUTPUTS = ("cls", "loc")
 
 
 class LayerProgram(Program):
-    """Weights and buffers are shared by its batch sizes."""
+    """Weights and buffers are shared by its batch sizes. `results` fixes the addresses of outputs."""
 
     def __init__(
-        self, graph: bytes, batch_sizes: tuple[int, ...], planner: Planner, lanes: list[Lane]
+        self,
+        graph: bytes,
+        batch_sizes: tuple[int, ...],
+        planner: Planner,
+        lanes: list[Lane],
+        results: dict[str, int],
     ) -> None:
         self.planner, self.kernels, self.device = planner, planner.kernels, planner.kernels.device
-        self.layers, self.shapes = lower(graph, planner.half)
+        self.layers, self.shapes = lower(graph, self.kernels.launches.half)
         element = np.dtype(self.kernels.launches.dtype).itemsize
         sizes = {
             name: math.prod(shape) * (4 if name in FLOAT_OUTPUTS else element)
@@ -47,6 +54,7 @@ class LayerProgram(Program):
         self.schedule = make_schedule(self.layers, sizes, read ^ written)
         buffers = [self.device.allocate(size * batch_sizes[-1]) for size in self.schedule.buffer_sizes]
         self.addresses = {name: buffers[number] for name, number in self.schedule.buffers.items()}
+        self.addresses |= results
         while len(lanes) <= max(self.schedule.lanes):
             lanes.append(Lane.on(self.device, self.device.new_stream()))
         self.lanes = lanes
@@ -70,7 +78,7 @@ class LayerProgram(Program):
             return lambda lane: self.kernels.launch(launch, inputs + weights + outputs, batch, lane.stream)
         pointers = Pointers(inputs[0], weights[0], weights[1], [*inputs, 0][1], outputs[0])
         return partial(
-            self.planner.plan(conv_shape(layer, self.shapes[layer.inputs[0]], batch), pointers).enqueue,
+            self.planner.plan(conv_shape(layer, self.shapes[layer.inputs[0]], batch), pointers),
             pointers,
         )
 
@@ -94,9 +102,9 @@ def conv_shape(layer: Layer, source: tuple[int, ...], batch: int) -> Shape:
     )
 
 
-def _choices(content: bytes | None) -> dict[str, list[int]]:
+def _choices(content: bytes | None) -> dict[str, Choice]:
     try:
-        return {key: [int(fuse), int(index)] for key, (fuse, index) in json.loads(content or b"{}").items()}
+        return {key: [int(kind), int(index)] for key, (kind, index) in json.loads(content or b"{}").items()}
     except (ValueError, TypeError, AttributeError):
         return {}
 
@@ -131,11 +139,15 @@ class Cudnn(Pipeline):
         known = _choices(plan.engines.get(key) or read_entry(key))
         if not known:
             log.warning(
-                "no stored engine fits %s; timing cuDNN's plans for the %s graph, once", self.gpu.name, graph
+                "no stored engine fits %s; timing the %s graph's convolutions, once", self.gpu.name, graph
             )
-        planner = Planner(self.kernels, self.lanes[0], self.precision == "fp16", dict(known))
+        planner = Planner(self.kernels, self.lanes[0], dict(known))
+        # The last kernel writes the maps straight into host memory, sooner than two copies could.
+        results = {
+            name: array.ctypes.data for name, array in self.maps._asdict().items() if graph == "search"
+        }
         with cudnn_errors():
-            program = LayerProgram(plan.graphs[graph], batch_sizes, planner, self.lanes)
+            program = LayerProgram(plan.graphs[graph], batch_sizes, planner, self.lanes, results)
         self.engines[key] = json.dumps(planner.choices).encode()
         if planner.choices != known:
             write_entry(key, self.engines[key])

@@ -44,6 +44,7 @@ def _attempt(subject: str, check: Callable[[], str]) -> Row:
 
 def _kernels(gpu: int, dtype: type) -> str:
     try:
+        from siamfda.check.convolutions import convolution_error
         from siamfda.check.kernels import TOLERANCES, crop_error, kernel_errors
         from siamfda.gpu.device import Device
         from siamfda.gpu.kernels import Kernels
@@ -54,6 +55,8 @@ def _kernels(gpu: int, dtype: type) -> str:
     with closing(Device(gpu)) as device, device.current():
         kernels = Kernels(device, dtype)
         errors, levels = kernel_errors(kernels), crop_error(kernels)
+        if kernels.hopper:
+            errors["convolution"] = convolution_error(kernels)
     wrong = {name: error for name, error in errors.items() if error > TOLERANCES[np.dtype(dtype).name]}
     if wrong or levels > 1:
         raise MismatchError(f"wrong results: {wrong}; the crop is off by {levels:g} grey levels")

@@ -118,8 +118,6 @@ def crop_error(kernels: Kernels) -> float:
         crops = np.stack([window.crop(size) for window in windows]).astype(kernels.launches.dtype)
         expected = crops.transpose(0, 3, 1, 2) if planar else np.pad(crops, ((0, 0), (0, 0), (0, 0), (0, 1)))
         uploads.send(windows, size)
-        (result,) = _run(
-            kernels, kernels.launches.crop(size, planar), [uploads.enqueue_table(len(windows))], [expected]
-        )
+        (result,) = _run(kernels, kernels.launches.crop(size, planar), [uploads.address], [expected])
         worst = max(worst, float(np.nan_to_num(np.abs(result - expected), nan=np.inf).max()))
     return worst

@@ -8,6 +8,16 @@ def activate(x: np.ndarray, activation: str) -> np.ndarray:
     return {"": x, "Relu": x.clip(0), "Sigmoid": 0.5 + 0.5 * np.tanh(x / 2)}[activation]
 
 
+def convolution(x: np.ndarray, weight: np.ndarray, stride: int, padding: int, dilation: int) -> np.ndarray:
+    padded = np.pad(x, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
+    reach, groups = dilation * (weight.shape[1] - 1) + 1, x.shape[3] // weight.shape[3]
+    taps = sliding_window_view(padded, (reach, reach), (1, 2))[
+        :, ::stride, ::stride, :, ::dilation, ::dilation
+    ]
+    pairs = zip(np.split(taps, groups, 3), np.split(weight, groups), strict=True)
+    return np.concatenate([np.tensordot(*pair, ((3, 4, 5), (3, 1, 2))) for pair in pairs], 3)
+
+
 def correlation(search: np.ndarray, kernels: np.ndarray) -> np.ndarray:
     return np.einsum("nyxcij,nijc->nyxc", sliding_window_view(search, kernels.shape[1:3], (1, 2)), kernels)
 

@@ -9,6 +9,7 @@ from cuda.bindings import nvrtc
 from siamfda.errors import BackendError, NotInstalledError
 from siamfda.gpu.sources import KERNELS
 
+HOPPER = 90
 INSTALL = "in the checkout, run: pip install '.[cudnn]', or '.[pascal]' for a GTX 10 series card"
 
 
@@ -43,7 +44,8 @@ def compile_kernels(names: Sequence[str], sm: int) -> bytes:
         expressions = {name: f"siamfda::{name}".encode() for name in names}
         for expression in expressions.values():
             nvrtc.nvrtcAddNameExpression(program, expression)
-        options = [f"--gpu-architecture=sm_{sm}", "--std=c++17", f"-I{KERNELS}", f"-I{headers}"]
+        target = f"sm_{sm}a" if sm == HOPPER else f"sm_{sm}"  # the suffix unlocks its own instructions
+        options = [f"--gpu-architecture={target}", "--std=c++17", f"-I{KERNELS}", f"-I{headers}"]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             messages = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]

@@ -8,19 +8,26 @@ from typing import Any
 from cuda.bindings import driver
 
 from siamfda.cache import make_key, obtain
-from siamfda.gpu.compiler import compile_kernels, nvrtc_version, require_support
+from siamfda.gpu.compiler import HOPPER, compile_kernels, nvrtc_version, require_support
 from siamfda.gpu.device import Device, call
-from siamfda.gpu.launches import Launch, Launches
+from siamfda.gpu.launches import TILINGS, Launch, Launches
 from siamfda.gpu.sources import source_digest
+
+SHARED_BYTES = 227 << 10  # the most that a block may have on Hopper
 
 
 class Kernels:
     def __init__(self, device: Device, dtype: Any) -> None:
         self.device, self.launches = device, Launches(dtype)
         require_support(device.sm, device.driver_version)
-        names = self.launches.names()
+        self.hopper = device.sm == HOPPER and self.launches.half
+        convolutions = [tiling.kernel for tiling in TILINGS if self.hopper]
+        names = self.launches.names() + convolutions
         key = make_key(f"kernels-sm{device.sm}", names, nvrtc_version(), source_digest())
         _, self.functions = obtain(key, {}, lambda: compile_kernels(names, device.sm), self._load)
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        for name in convolutions:
+            call(driver.cuFuncSetAttribute, self.functions[name], limit, SHARED_BYTES)
 
     def _load(self, compiled: bytes) -> dict[str, Any]:
         symbols, _, cubin = compiled.partition(b"\n")
@@ -31,15 +38,39 @@ class Kernels:
         }
 
     def launch(self, launch: Launch, pointers: Sequence[int], batch: int, stream: int | None = None) -> None:
-        scalars = [ctypes.c_float if isinstance(value, float) else ctypes.c_int for value in launch.scalars]
-        arguments = (*map(int, pointers), *launch.scalars), (*[ctypes.c_void_p] * len(pointers), *scalars)
-        shape = (launch.blocks, batch, 1, launch.threads, 1, 1)
-        call(
-            driver.cuLaunchKernel,
-            self.functions[launch.kernel],
-            *shape,
-            0,
-            stream or self.device.stream,
-            arguments,
-            0,
+        scalars = [
+            (value, ctypes.c_float if isinstance(value, float) else ctypes.c_int) for value in launch.scalars
+        ]
+        arguments = [*((int(pointer), ctypes.c_void_p) for pointer in pointers), *scalars]
+        self.enqueue(
+            launch.kernel, (launch.blocks, batch, 1), launch.threads, arguments, stream or self.device.stream
         )
+
+    def enqueue(
+        self,
+        kernel: str,
+        grid: tuple[int, int, int],
+        threads: int,
+        arguments: Sequence[tuple[Any, Any]],
+        stream: int,
+        shared: int = 0,
+    ) -> None:
+        """An argument is a value and its ctype, or None for a structure. Blocks along z form a cluster."""
+        early, cluster, kinds = (
+            driver.CUlaunchAttribute(),
+            driver.CUlaunchAttribute(),
+            driver.CUlaunchAttributeID,
+        )
+        early.id = (
+            kinds.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        )  # see await_inputs in common.cuh
+        early.value.programmaticStreamSerializationAllowed = 1
+        cluster.id, blocks = kinds.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster.value.clusterDim
+        blocks.x, blocks.y, blocks.z = 1, 1, grid[2]
+        attributes = [early] * (self.device.sm >= HOPPER) + [cluster] * (grid[2] > 1)
+        config = driver.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = threads, 1, 1
+        config.sharedMemBytes, config.hStream = shared, driver.CUstream(stream)
+        config.attrs, config.numAttrs = attributes, len(attributes)
+        call(driver.cuLaunchKernelEx, config, self.functions[kernel], tuple(zip(*arguments, strict=True)), 0)

@@ -29,14 +29,37 @@ class Launch(NamedTuple):
     scalars: tuple[int | float, ...]
 
 
+class Tiling(NamedTuple):
+    """Of Hopper's convolution: a block's positions and outputs, and the blocks that share their sums."""
+
+    rows: int
+    columns: int
+    split: int
+
+    @property
+    def kernel(self) -> str:
+        return f"convolution<{self.rows}, {self.columns}, {self.split}>"
+
+
+TILINGS = [
+    Tiling(rows, columns, split)
+    for rows, columns in ((64, 32), (64, 64), (64, 128), (128, 64), (128, 128), (128, 256))
+    for split in (1, 2, 4)
+]
+
+
 @dataclass(frozen=True)
 class Launches:
     """For tensors of one element type. Sizes are of the input's square map."""
 
     dtype: Any
 
+    @property
+    def half(self) -> bool:
+        return bool(self.dtype == np.float16)
+
     def _name(self, kernel: str, *more: object) -> str:
-        element = "__half" if self.dtype == np.float16 else "float"
+        element = "__half" if self.half else "float"
         return f"{kernel}<{', '.join([element, *map(str, more)])}>"
 
     def _packs(self, channels: int) -> int:

@@ -79,7 +79,7 @@ class Pipeline(Backend):
             gpu.pinned((1, *shape), self.dtype),
         )
         self._resident: list[np.ndarray | None] = [None] * largest
-        self._maps = Maps(
+        self.maps = Maps(
             *(
                 gpu.pinned((largest, depth, geometry.map_size, geometry.map_size), np.float32)
                 for depth in (1, 4)
@@ -94,7 +94,7 @@ class Pipeline(Backend):
         self._replay_template = self._capture(
             template, "template", geometry.template_size, {"kernels": self._kernels_out}, 1
         )
-        capture = partial(self._capture, search, "search", geometry.search_size, self._maps._asdict())
+        capture = partial(self._capture, search, "search", geometry.search_size, self.maps._asdict())
         self._replay_search = {batch: capture(batch) for batch in self.batch_sizes}
 
     def _capture(
@@ -102,10 +102,11 @@ class Pipeline(Backend):
     ) -> Callable[[], None]:
         def enqueue() -> None:
             crop = self.kernels.launches.crop(size, planar=not self.channels_last)
-            self.kernels.launch(crop, [self._uploads.enqueue_table(batch), program.addresses[name]], batch)
+            self.kernels.launch(crop, [self._uploads.address, program.addresses[name]], batch)
             program.enqueue(batch)
             for output, array in outputs.items():
-                self.gpu.download(array[:batch], program.addresses[output])
+                if program.addresses[output] != array.ctypes.data:
+                    self.gpu.download(array[:batch], program.addresses[output])
 
         return self.gpu.capture(enqueue)
 
@@ -128,7 +129,7 @@ class Pipeline(Backend):
     def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
         with self._turn():
             maps, done = (
-                Maps(*(np.empty((len(windows), *part.shape[1:]), np.float32) for part in self._maps)),
+                Maps(*(np.empty((len(windows), *part.shape[1:]), np.float32) for part in self.maps)),
                 0,
             )
             for count, batch in split_batch(len(windows), self.batch_sizes):
@@ -136,7 +137,7 @@ class Pipeline(Backend):
                 self._uploads.send(windows[done : done + count], self.geometry.search_size)
                 self._replay_search[batch]()
                 self.gpu.wait()
-                for whole, part in zip(maps, self._maps, strict=True):
+                for whole, part in zip(maps, self.maps, strict=True):
                     whole[done : done + count] = part[:count]
                 done += count
             return maps
