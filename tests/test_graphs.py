@@ -13,13 +13,13 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 import siamfda
-from siamfda.backends.onnxruntime import open_session
+from siamfda.backends.onnxruntime import channel_block, open_session
 from siamfda.backends.verify import relative_error, run_crops
 from siamfda.check import references
 from siamfda.graphs import fused
+from siamfda.graphs.blocked import to_blocked
 from siamfda.graphs.editing import Builder, parse
 from siamfda.graphs.forms import graph_form
-from siamfda.graphs.winograd import to_winograd
 from siamfda.plan import GRAPHS, read_plan
 from siamfda_export.checkpoint import load_network
 from siamfda_export.config import LITE
@@ -153,11 +153,12 @@ def test_export_folds_and_merges(oracles):
     dilation=st.sampled_from([1, 2, 3, 4]),
     padded=st.booleans(),
     groups=st.integers(1, 2),
+    native=st.booleans(),
 )
-def test_winograd_equals_the_convolution(size, dilation, padded, groups):
+def test_winograd_equals_the_convolution(size, dilation, padded, groups, native):
     rng, padding, builder = np.random.default_rng(size), dilation * padded, Builder()
     x, weight, bias = (
-        rng.standard_normal(shape, "f") for shape in ((1, 128 * groups, size, size), (6, 128, 3, 3), 6)
+        rng.standard_normal(shape, "f") for shape in ((1, 128 * groups, size, size), (32, 128, 3, 3), 32)
     )
     expected = torch.nn.functional.conv2d(
         *map(torch.tensor, (x, weight, bias)), 1, padding, dilation, groups
@@ -174,6 +175,14 @@ def test_winograd_equals_the_convolution(size, dilation, padded, groups):
         graph, opset_imports=[helper.make_opsetid("", fused.OPSET)], ir_version=fused.IR_VERSION
     )
     builder.store(model.graph)
-    filters = to_winograd(model)
-    assert len(filters) == groups
+    filters = to_blocked(model, channel_block() if native else 1)
+    assert len(filters) == 1
     assert relative_error(open_session(model, 1).run(None, {"x": x, **filters})[0], expected) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["siamfda", "starter"])
+def test_a_cpu_without_blocked_operators_matches_the_oracle(oracles, monkeypatch, name):
+    monkeypatch.setattr("siamfda.backends.onnxruntime.channel_block", lambda: 1)
+    oracle = oracles(name)
+    with siamfda.Model(oracle.plan, device="cpu", precision="fp32") as model:
+        assert_maps(run_crops(model.backend, *oracle.crops), oracle.maps)

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import cv2
@@ -15,10 +15,11 @@ import onnxruntime
 from siamfda.backends.base import Backend, Maps, Request
 from siamfda.errors import BackendError, DeviceError, NotInstalledError, NotOfferedError, OutOfMemoryError
 from siamfda.frames import Window
+from siamfda.graphs.blocked import block_probe, to_blocked
 from siamfda.graphs.byte_input import pad_to_four_channels, take_bytes
 from siamfda.graphs.forms import graph_form
 from siamfda.graphs.int8 import to_int8
-from siamfda.graphs.winograd import to_winograd
+from siamfda.graphs.standard import to_standard
 from siamfda.plan import Plan
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -66,6 +67,15 @@ def open_session(model: onnx.ModelProto, threads: int, provider: Any = CPU) -> o
         )
 
 
+@cache
+def channel_block() -> int:
+    """How many channels this CPU's NCHWc operators keep together, or 1 where there are none."""
+    try:
+        return len(open_session(block_probe(), 1).run(None, {})[0].ravel())
+    except DeviceError:
+        return 1
+
+
 class _OnnxRuntime(Backend):
     name, form = "onnxruntime", "standard"
 
@@ -98,11 +108,13 @@ class Cpu(_OnnxRuntime):
         threads = request.threads or cv2.getNumberOfCPUs()
         small = len(plan.graphs["search"]) < SMALL_GRAPH_BYTES
 
-        template, search = (graph_form(plan, name, batch=1) for name in ("template", "search"))
+        template = graph_form(plan, "template", batch=1)
+        search = graph_form(plan, "search", batch=1, standard=False)
+        self.filters = {} if int8 else to_blocked(search, channel_block())
+        to_standard(search)
         if int8:
             pad_to_four_channels(search)
             to_int8(search, plan.ranges, signed=False)
-        self.filters = {} if int8 else to_winograd(search)
         for name, model in (("template", template), ("search", search)):
             take_bytes(model)
             self.sessions[name] = open_session(model, min(threads, SMALL_GRAPH_THREADS) if small else threads)
