@@ -1,6 +1,8 @@
 """Measuring the ranges of the search graph's tensors on real pictures, for INT8."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,7 +12,8 @@ from siamfda.frames import Frame, Window
 from siamfda.graphs import fused
 from siamfda.graphs.editing import parse
 from siamfda.graphs.forms import graph_form
-from siamfda.plan import Geometry, Plan, Ranges
+from siamfda.plan import Geometry, Plan
+from siamfda_export.equalising import equalise
 
 WINDOWS_A_FRAME = 4
 # The share of the crops whose extremes are kept whole. Clipping the rare rest buys finer steps for all.
@@ -64,17 +67,23 @@ def _crops(frames: Iterable[Frame], geometry: Geometry) -> Iterator[list[np.ndar
             yield crops
 
 
-def calibrate(plan: Plan, frames: Iterable[Frame]) -> Ranges:
-    names = [name for name in quantised_tensors(parse(plan.graphs["search"]).graph) if name != "search"]
+def calibrate(plan: Plan, frames: Iterable[Frame]) -> Plan:
+    """The plan with its search graph equalised, and with ranges for that."""
+    graph = parse(plan.graphs["search"])
+    names = [name for name in quantised_tensors(graph.graph) if name != "search"]
     probed = graph_form(plan, "search", batch=1)
     probed.graph.output.extend(value for value in probed.graph.value_info if value.name in names)
     template, search = open_session(graph_form(plan, "template", batch=1), 0), open_session(probed, 0)
-    extremes = []
+    extremes: dict[str, list[Any]] = {name: [] for name in names}  # [crops, lowest or highest, channels]
     for template_crop, search_crop in _crops(frames, plan.geometry):
         (kernels,) = template.run(None, {"template": template_crop})
-        tensors = search.run(names, {"search": search_crop, "kernels": kernels})
-        extremes.append([(-tensor.min(), tensor.max()) for tensor in tensors])
-    limits = np.quantile(extremes, KEPT_QUANTILE, axis=0).tolist()
-    return {"search": (0.0, 255.0)} | {
-        name: (-low, high) for name, (low, high) in zip(names, limits, strict=True)
-    }
+        for name, tensor in zip(
+            names, search.run(names, {"search": search_crop, "kernels": kernels}), strict=True
+        ):
+            extremes[name].append((-tensor.min((0, 2, 3)), tensor.max((0, 2, 3))))
+    factors = equalise(graph, {name: np.max(seen, (0, 1)) for name, seen in extremes.items()})
+    ranges = {"search": (0.0, 255.0)}
+    for name, seen in extremes.items():
+        low, high = np.quantile((np.array(seen) / factors[name]).max(2), KEPT_QUANTILE, axis=0).tolist()
+        ranges[name] = (-low, high)
+    return replace(plan, graphs=plan.graphs | {"search": graph.SerializeToString()}, ranges=ranges, int8=True)

@@ -70,7 +70,7 @@ def _export(options: argparse.Namespace) -> None:
         plan, fp16=options.fp16 or bool(options.weights and plan.fp16), settings=settings or plan.settings
     )
     if options.int8:
-        plan = replace(plan, int8=True, ranges=calibrate(plan, _calibration_frames(options.calibrate)))
+        plan = calibrate(plan, _calibration_frames(options.calibrate))
         Model(plan, device="cpu", precision="int8").close()  # refuses a calibration that spoils the maps
     # Loading checks the graphs against their samples and, where there is a GPU, builds its engines.
     with Model(plan, backend=options.backend, device=options.device) as model:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 
-from siamfda.choice import context_side, template_crop
+from siamfda.choice import template_crop, window_side
 from siamfda.frames import ArrayFrame, Window
 from siamfda.plan import SAMPLE_COUNT, Geometry, Plan, Samples
 from siamfda.synthetic import Scene
@@ -23,7 +23,7 @@ def sample_crops(geometry: Geometry, count: int = SAMPLE_COUNT) -> tuple[np.ndar
 
     def window(scene: Scene, index: int, size: int) -> Window:
         frame, box = ArrayFrame(scene.frame(index)), scene.box(40)
-        side = round(context_side(box[2:]) * size / geometry.template_size)
+        side = window_side(box, size, geometry)
         left, top = (round(middle - side / 2) for middle in box.centre)
         return Window(frame, left, top, side, frame.mean_colour)
 

@@ -1,9 +1,11 @@
 """From the network's maps to one box for each target."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from siamfda.backends.base import Maps
 from siamfda.crop import fade_context
@@ -15,6 +17,11 @@ def context_side(size: Any) -> Any:
     """The side of the square that holds a target and its context. `size` is w and h: numbers or arrays."""
     margin = (size[0] + size[1]) / 2
     return ((size[0] + margin) * (size[1] + margin)) ** 0.5
+
+
+def window_side(box: "Box", crop_size: int, geometry: Geometry) -> int:
+    """In frame pixels. A template holds the target and its context, and a search crop has the same scale."""
+    return max(round(context_side(box[2:]) * crop_size / geometry.template_size), 1)
 
 
 def cell_offsets(geometry: Geometry) -> np.ndarray:
@@ -93,50 +100,60 @@ class Match(NamedTuple):
     map: ScoreMap
 
 
+# From a box's four sides to w, h, and the two factors under `context_side`'s root; and from their logarithms
+# to those of its side and its aspect. Two small products cost less than the dozen calls that they replace.
+TO_LENGTHS = np.tile(np.array([[1, 0], [0, 1], [1.5, 0.5], [0.5, 1.5]], np.float32), 2)
+TO_SHAPE = np.array([[0, 0, 0.5, 0.5], [1, -1, 0, 0]], np.float32)
+
+
+def _terms(probe: Probe) -> tuple[float, ...]:
+    w, h = probe.size
+    shape = math.log(context_side(probe.size) * probe.scale), math.log(w / h)
+    return *shape, probe.penalty, probe.cosine, 1 - probe.cosine
+
+
 class Chooser:
     def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
-        cells = cell_offsets(geometry)
-        self.to_centre = np.vstack([-cells, cells])
-        self.neighbours = [
-            np.flatnonzero(np.abs(cells.T - cell).max(1) <= geometry.stride) for cell in cells.T
-        ]
-        hann = np.hanning(geometry.map_size).astype(np.float32)
+        self.side, self.extent = geometry.map_size, geometry.map_size * geometry.stride
+        hann = np.hanning(self.side).astype(np.float32)
         self.hann = np.outer(hann, hann).ravel()
+        # Each cell's eight neighbours and itself, and which of them have a say, without a vote and with one.
+        numbers = np.pad(np.arange(self.side**2).reshape(self.side, -1), 1, constant_values=-1)
+        self.voters = sliding_window_view(numbers, (3, 3)).reshape(-1, 9)
+        self.says = np.stack([self.voters == self.voters[:, 4:5], self.voters >= 0]).astype(float)
+        x, y = cell_offsets(geometry)
+        self.to_centre = np.stack([-x, -y, x, y], 1).astype(float)[self.voters]
 
     def __call__(self, maps: Maps, probes: Sequence[Probe]) -> list[Match]:
-        count, side = len(probes), self.geometry.map_size
-        expected = np.array(
-            [(*probe.size, probe.scale, probe.cosine, probe.penalty) for probe in probes], np.float32
-        )
-        size, (scale, cosine, k) = expected.T[:2, :, None], expected.T[2:, :, None]
-        sides = maps.loc.reshape(count, 2, 2, -1).transpose(1, 2, 0, 3)  # [near or far, x or y, N, cells]
+        count = len(probes)
+        terms = np.array([*map(_terms, probes)], np.float32)[:, :, None]
+        logits, sides = maps.cls.reshape(count, -1), maps.loc.reshape(count, 4, -1)
         with np.errstate(all="ignore"):
-            scores = 1 / (1 + np.exp(-maps.cls.reshape(count, -1)))
-            sizes = (sides[0] + sides[1]) / scale
-            growth = context_side(sizes) / context_side(size)
-            reshaping = sizes[0] / sizes[1] * (size[1] / size[0])
-            change = np.maximum(growth, 1 / growth) * np.maximum(reshaping, 1 / reshaping)
-            penalties = np.exp(k * (1 - change))
-            merits = (1 - cosine) * penalties * scores + cosine * self.hann
-            usable = np.isfinite(change + maps.cls.reshape(count, -1))
-            edges = maps.loc.reshape(count, 4, -1) + self.to_centre  # from the crop's centre, outward
+            scores = 1 / (1 + np.exp(-logits))
+            changes = np.abs(TO_SHAPE @ np.log(TO_LENGTHS @ sides) - terms[:, :2])
+            change = np.exp(changes[:, 0] + changes[:, 1])
+            penalties = np.exp(terms[:, 2] * (1 - change))
+            merits = terms[:, 4] * penalties * scores + terms[:, 3] * self.hann
+            usable = np.isfinite(change + logits)
         if not usable.all():
             scores, merits = np.where(usable, scores, np.float32(0)), np.where(usable, merits, -1)
+            sides = np.where(usable[:, None], sides, np.float32(0))
 
-        matches = []
-        for index, (probe, best) in enumerate(zip(probes, merits.argmax(1).tolist(), strict=True)):
-            (x, y), extent = probe.centre, side * self.geometry.stride / probe.scale
-            heat = ScoreMap(scores[index].reshape(side, side), Box.around(x, y, extent, extent))
-            if not usable[index, best]:
+        best, rows = merits.argmax(1), np.arange(count)[:, None]
+        voters = self.voters[best]
+        says = self.says[[int(probe.vote) for probe in probes], best]
+        weights = says * (np.square(scores[rows, voters], dtype=float) + 1e-30 * usable[rows, voters])
+        edges = weights[:, None] @ (sides[rows, :, voters] + self.to_centre[best])  # from the centre, outward
+        heats, matches = scores.reshape(count, self.side, self.side), []
+        for index, (probe, cell, total, (sums,)) in enumerate(
+            zip(probes, best.tolist(), weights.sum(1).tolist(), edges.tolist(), strict=True)
+        ):
+            (x, y), extent = probe.centre, self.extent / probe.scale
+            heat = ScoreMap(heats[index], Box.around(x, y, extent, extent))
+            if not total:
                 matches.append(Match(Box.around(x, y, *probe.size), 0.0, 0.0, heat))
                 continue
-            voters = self.neighbours[best] if probe.vote else np.array([best])
-            voters = voters[usable[index, voters]]
-            weights = np.square(scores[index, voters], dtype=float) + 1e-30
-            left, top, right, bottom = (
-                edges[index][:, voters] @ weights / (weights.sum() * probe.scale)
-            ).tolist()
+            left, top, right, bottom = (edge / (total * probe.scale) for edge in sums)
             box = Box.around(x + (right - left) / 2, y + (bottom - top) / 2, left + right, top + bottom)
-            matches.append(Match(box, scores.item(index, best), penalties.item(index, best), heat))
+            matches.append(Match(box, scores.item(index, cell), penalties.item(index, cell), heat))
         return matches

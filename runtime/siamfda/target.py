@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from siamfda.choice import Box, Match, Probe, ScoreMap, context_side
+from siamfda.choice import Box, Match, Probe, ScoreMap, context_side, window_side
 from siamfda.frames import Frame, Window
 from siamfda.kalman import Kalman
 from siamfda.model import Model
@@ -43,7 +43,7 @@ class Target:
         self.result = Result(box, 1.0, "tracking")
 
     def window(self, frame: Frame, box: Box, crop_size: int) -> Window:
-        side = max(round(context_side(box[2:]) * crop_size / self.geometry.template_size), 1)
+        side = window_side(box, crop_size, self.geometry)
         x, y = box.centre
         return Window(frame, math.floor(x - side / 2), math.floor(y - side / 2), side, self.fill)
 
@@ -56,7 +56,8 @@ class Target:
         """What to ask of this frame, which follows `dropped` frames that were never seen."""
         return [self.probe(frame, self.box)]
 
-    def observe(self, frame: Frame, matches: list[Match]) -> Result:
+    def observe(self, frame: Frame, matches: list[Match]) -> None:
+        """Take in the answers to this frame's probes, and set `result`."""
         match = matches[0]
         self.kalman.correct(complex(*match.box.centre))
         self.kalman.predict()
@@ -69,7 +70,7 @@ class Target:
         box = self.box
         if self.report_scale != 1:
             box = Box(box.x - 0.5, box.y - 0.5, box.w * self.report_scale, box.h * self.report_scale)
-        return Result(box, match.score, "tracking" if seen else "occluded", match.map)
+        self.result = Result(box, match.score, "tracking" if seen else "occluded", match.map)
 
     def follow(self, frame: Frame, match: Match) -> None:
         rate = self.settings.rate * match.penalty * match.score

@@ -150,7 +150,7 @@ def update_together(steps: Sequence[tuple[MultiTracker, object, float | None]]) 
     matches = models.pop().match([(probe, target.kernels) for target, _, probes in asked for probe in probes])
     start = 0
     for target, frame, probes in asked:
-        target.result = target.observe(frame, matches[start : start + len(probes)])
+        target.observe(frame, matches[start : start + len(probes)])
         start += len(probes)
     return [tracker.results for tracker, _, _ in steps]
 

@@ -3,7 +3,7 @@
 import math
 
 from siamfda.anchor import Anchor
-from siamfda.choice import Box, Match, Probe, context_side
+from siamfda.choice import Box, Match, Probe, window_side
 from siamfda.frames import Frame, Window
 from siamfda.kalman import Kalman
 from siamfda.model import Model
@@ -38,7 +38,7 @@ class WatchfulTarget(Target):
         self.unseen, self.repeats, self.tick = 0, 0, tick
 
     def window(self, frame: Frame, box: Box, crop_size: int) -> Window:
-        side = max(round(context_side(box[2:]) * crop_size / self.geometry.template_size), 1)
+        side = window_side(box, crop_size, self.geometry)
         left, top = (math.floor(middle - side / 2 + 1) for middle in box.centre)
         return Window(frame, left, top, side, self.fill)
 
@@ -66,7 +66,7 @@ class WatchfulTarget(Target):
         sweep = self.recovery.probes(frame) if self.recovery else []
         return [*(self.probe(frame, box) for box in places), *sweep]
 
-    def observe(self, frame: Frame, matches: list[Match]) -> Result:
+    def observe(self, frame: Frame, matches: list[Match]) -> None:
         self.tick += 1
         matches = list(map(self.anchor.correct, matches))
         near, swept = (matches[:2], matches[2:]) if self.scout else (matches[:1], matches[1:])
@@ -87,7 +87,7 @@ class WatchfulTarget(Target):
             self.scout = Box.around(*near[-1].box.centre, self.box.w, self.box.h) if trail else None
             self._miss(frame)
         status: Status = "tracking" if seen else "lost" if self.unseen > COASTING_FRAMES else "occluded"
-        return Result(self.box, match.score, status, match.map)
+        self.result = Result(self.box, match.score, status, match.map)
 
     def _passes(self, match: Match, share: float) -> bool:
         bar = max(self.settings.threshold, share * self.usual)

@@ -17,8 +17,8 @@ from siamfda.errors import BackendError, DeviceError, NotInstalledError, NotOffe
 from siamfda.frames import Window
 from siamfda.graphs.blocked import block_probe, to_blocked
 from siamfda.graphs.byte_input import pad_to_four_channels, take_bytes
+from siamfda.graphs.cpu_int8 import to_cpu_int8
 from siamfda.graphs.forms import graph_form
-from siamfda.graphs.int8 import to_int8
 from siamfda.graphs.standard import to_standard
 from siamfda.plan import Plan
 
@@ -110,13 +110,15 @@ class Cpu(_OnnxRuntime):
 
         template = graph_form(plan, "template", batch=1)
         search = graph_form(plan, "search", batch=1, standard=False)
+        take_bytes(template)
         self.filters = {} if int8 else to_blocked(search, channel_block())
-        to_standard(search)
         if int8:
             pad_to_four_channels(search)
-            to_int8(search, plan.ranges, signed=False)
+            to_cpu_int8(search, plan.ranges)
+        else:
+            take_bytes(search)
+        to_standard(search)
         for name, model in (("template", template), ("search", search)):
-            take_bytes(model)
             self.sessions[name] = open_session(model, min(threads, SMALL_GRAPH_THREADS) if small else threads)
         self.pool = ThreadPoolExecutor(threads, "siamfda")
         if small and threads > 1 and request.max_batch > 1:

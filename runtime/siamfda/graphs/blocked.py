@@ -12,9 +12,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from siamfda.graphs import fused, winograd
-from siamfda.graphs.editing import Builder, attributes, constants, rewrite, shapes
+from siamfda.graphs.editing import CONTRIB, Builder, attributes, constants, import_domain, rewrite, shapes
 
-DOMAIN, PLAIN_DOMAIN = "com.microsoft.nchwc", "com.microsoft"
+DOMAIN = f"{CONTRIB}.nchwc"
 WINOGRAD_CHANNELS, WINOGRAD_SIDE = 128, 16  # below these, the transforms cost what the products save
 
 
@@ -31,7 +31,7 @@ class _Blocked:
         if self.block > 1:
             return builder.add(op, *inputs, domain=DOMAIN, **options)
         if op == "Conv":
-            return builder.add("FusedConv", *inputs, domain=PLAIN_DOMAIN, **options)
+            return builder.add("FusedConv", *inputs, domain=CONTRIB, **options)
         options.pop("channels", None)
         return builder.add("Identity" if op.startswith("Reorder") else op, *inputs, **options)
 
@@ -132,7 +132,7 @@ def to_blocked(model: onnx.ModelProto, block: int) -> dict[str, np.ndarray]:
     """
     rewriter = _Blocked(model, block)
     rewrite(model, "blocked/", rewriter.replace)
-    model.opset_import.extend(helper.make_opsetid(domain, 1) for domain in (DOMAIN, PLAIN_DOMAIN))
+    import_domain(model, DOMAIN if block > 1 else CONTRIB)
     for name, filters in rewriter.filters.items():
         model.graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, filters.shape))
     return rewriter.filters

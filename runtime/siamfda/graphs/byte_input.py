@@ -17,22 +17,21 @@ def pad_to_four_channels(model: onnx.ModelProto) -> None:
     weight.CopyFrom(numpy_helper.from_array(padded, weight.name))
 
 
-def take_bytes(model: onnx.ModelProto) -> None:
-    image = model.graph.input[0]
-
-    def replace(builder: Builder, node: onnx.NodeProto) -> bool:
-        if node.input[0] != image.name:
-            return False
-        quantises = node.op_type == "QuantizeLinear"  # from 0 to 255, so to the same bytes
-        planes = builder.add(
-            "Transpose", image.name, perm=(0, 3, 1, 2), output=node.output[0] if quantises else None
-        )
-        if not quantises:
-            node.input[0] = builder.add("Cast", planes, to=TensorProto.FLOAT)
-        return quantises
-
-    rewrite(model, "bytes/", replace)
-    tensor = image.type.tensor_type
+def declare_bytes(model: onnx.ModelProto) -> None:
+    tensor = model.graph.input[0].type.tensor_type
     tensor.elem_type = TensorProto.UINT8
     dims = tensor.shape.dim
     dims[1].dim_value, dims[3].dim_value = dims[3].dim_value, dims[1].dim_value
+
+
+def take_bytes(model: onnx.ModelProto) -> None:
+    image = model.graph.input[0].name
+
+    def replace(builder: Builder, node: onnx.NodeProto) -> bool:
+        if node.input[0] == image:
+            planes = builder.add("Transpose", image, perm=(0, 3, 1, 2))
+            node.input[0] = builder.add("Cast", planes, to=TensorProto.FLOAT)
+        return False
+
+    rewrite(model, "bytes/", replace)
+    declare_bytes(model)

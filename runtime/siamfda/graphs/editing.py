@@ -10,6 +10,8 @@ from onnx import helper, numpy_helper
 
 from siamfda.errors import PlanError
 
+CONTRIB = "com.microsoft"  # the domain of ONNX Runtime's own operators
+
 
 class Builder:
     """Collects nodes and constants. An input is a tensor's name, or an array that becomes a constant."""
@@ -97,6 +99,10 @@ def rewrite(model: onnx.ModelProto, prefix: str, replace: Callable[[Builder, onn
             kept.CopyFrom(node)
             builder.nodes.append(kept)
     builder.store(model.graph)
+
+
+def import_domain(model: onnx.ModelProto, domain: str) -> None:
+    model.opset_import.append(helper.make_opsetid(domain, 1))
 
 
 def fix_batch(model: onnx.ModelProto, batch: int) -> None:

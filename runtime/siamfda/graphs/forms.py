@@ -21,5 +21,5 @@ def graph_form(
     if standard:
         to_standard(model)
     if precision == "int8" and name == "search":
-        to_int8(model, plan.ranges, signed=True)
+        to_int8(model, plan.ranges)
     return model
