@@ -41,8 +41,6 @@ if __name__ == "__main__":
             runs = means[precision] = np.mean(
                 [scores(model, *pair) for pair in zip(sequences, shifts, strict=True)], 0
             )
-        print(
-            f"{precision}: AUC {runs.mean():.4f} over {STARTS} starts, from {runs.min():.3f} to {runs.max():.3f}"
-        )
+        print(f"{precision}: AUC {runs.mean():.4f} on average, from {runs.min():.3f} to {runs.max():.3f}")
     cost = means["fp32"] - means["int8"]
     print(f"INT8 costs {cost.mean():.4f}, with a standard error of {cost.std(ddof=1) / STARTS**0.5:.4f}")

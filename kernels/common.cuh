@@ -68,4 +68,15 @@ __device__ inline float lane_sum(float value, int lanes) {
 // Unlike fmaxf, this keeps a NaN, so that an overflow cannot pass for a result.
 __device__ inline float relu(float value) { return value < 0 ? 0 : value; }
 
+// What follows a convolution's sum.
+template <typename T>
+__device__ Floats<T> finish(Floats<T> sums, Floats<T> bias, Floats<T> residual, bool rectify) {
+#pragma unroll
+    for (int c = 0; c < Pack<T>::size; ++c) {
+        sums[c] += bias[c] + residual[c];
+        if (rectify) sums[c] = relu(sums[c]);
+    }
+    return sums;
+}
+
 }  // namespace siamfda

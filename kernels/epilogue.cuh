@@ -11,14 +11,7 @@ __global__ void epilogue(T* x, const T* bias, const T* residual, int size, int c
     const Place at = place<T>(size, channels);
     if (at.row >= size) return;
     const size_t index = pixel(at.row, at.column, size, channels) + at.channel;
-    Floats<T> values = load(x + index), shift = load(bias + at.channel), skipped = {};
-    if (residual) skipped = load(residual + index);
-#pragma unroll
-    for (int c = 0; c < Pack<T>::size; ++c) {
-        values[c] += shift[c] + skipped[c];
-        if (rectify) values[c] = relu(values[c]);
-    }
-    store(x + index, values);
+    store(x + index, finish(load(x + index), load(bias + at.channel), residual ? load(residual + index) : Floats<T>{}, rectify));
 }
 
 }  // namespace siamfda

@@ -1,4 +1,4 @@
-// The Hopper instructions that convolution.cuh is built from. They need the sm_90a target.
+// The Hopper instructions that half_convolution.cuh is built from. They need the sm_90a target.
 #pragma once
 #include "common.cuh"
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

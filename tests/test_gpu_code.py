@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from siamfda.check import references
 from siamfda.gpu.engine_builder import build_engine
-from siamfda.gpu.launches import Launches
+from siamfda.gpu.launches import TILINGS, Launches
 from siamfda.gpu.layers import lower
 from siamfda.gpu.schedule import make_schedule
 from siamfda.graphs.forms import graph_form
@@ -45,6 +45,9 @@ def interpret(graph, tensors, dtype):
             activation, bias = options.pop("activation"), torch.from_numpy(stored(layer.weights[1]))
             y = torch.nn.functional.conv2d(x, weight, bias, groups=x.shape[1] // weight.shape[1], **options)
             result = references.activate(y.permute(0, 2, 3, 1).numpy() + sum(inputs[1:]), activation)
+        elif layer.op == "winograd_collect":
+            geometry = (options[name] for name in ("size", "dilation", "rectify"))
+            result = references.winograd_collect(*inputs, *layer.weights, *geometry)
         else:
             settings = {
                 k: v
@@ -96,12 +99,10 @@ def test_nvrtc_compiles_every_kernel(sm):
     if sm < 75 and nvrtc_version() >= (13, 0):
         pytest.skip("CUDA 13 dropped Pascal")
 
-    symbols, _, cubin = compile_kernels(
-        Launches(np.float32).names() + Launches(np.float16).names(), sm
-    ).partition(b"\n")
-    assert cubin.startswith(b"\x7fELF") and symbols.count(b"_ZN7siamfda") == 2 * len(
-        Launches(np.float32).names()
-    )
+    names = Launches(np.float32).names() + Launches(np.float16).names()
+    names += [tiling.kernel for tiling in TILINGS if sm == 90]
+    symbols, _, cubin = compile_kernels(names, sm).partition(b"\n")
+    assert cubin.startswith(b"\x7fELF") and symbols.count(b"_ZN7siamfda") == len(names)
 
 
 @pytest.mark.skipif(

@@ -16,13 +16,17 @@ import siamfda
 from siamfda.backends.onnxruntime import channel_block, open_session
 from siamfda.backends.verify import relative_error, run_crops
 from siamfda.check import references
+from siamfda.frames import ArrayFrame
 from siamfda.graphs import fused
 from siamfda.graphs.blocked import to_blocked
 from siamfda.graphs.editing import Builder, parse
 from siamfda.graphs.forms import graph_form
+from siamfda.graphs.int8 import quantise_filter
 from siamfda.plan import GRAPHS, read_plan
+from siamfda_export.calibration import calibrate
 from siamfda_export.checkpoint import load_network
 from siamfda_export.config import LITE
+from siamfda_export.network import Network
 from siamfda_export.planning import make_plan, run_network, sample_crops, untrained_network
 from tests.helpers import DATA, assert_maps, planar
 
@@ -130,6 +134,52 @@ def test_ablations_export(change):
     plan = make_plan(untrained_network(replace(LITE, **change)))
     assert_maps(run_form(plan, plan.samples[:2]), plan.samples[2:])
     onnx.checker.check_model(graph_form(plan, "search", "fp16"), full_check=True)
+    assert_maps(cpu_maps(calibrate(plan, map(ArrayFrame, plan.samples.search)), "fp32"), plan.samples[2:])
+
+
+@pytest.mark.parametrize("change", [{"context": "non-local"}, {"context": "none", "se": False}])
+def test_ablations_run_in_int8(oracles, change):
+    starter = oracles("starter").network  # since untrained weights magnify any rounding
+    network = Network(replace(starter.config, **change)).eval()
+    network.load_state_dict({k: v for k, v in starter.state_dict().items() if ".gam" not in k}, strict=False)
+    plan = make_plan(network)
+    assert_maps(
+        cpu_maps(calibrate(plan, map(ArrayFrame, plan.samples.search)), "int8"), plan.samples[2:], "int8"
+    )
+
+
+def cpu_maps(plan, precision):
+    with siamfda.Model(plan, device="cpu", precision=precision, max_batch=1) as model:
+        return run_crops(model.backend, *plan.samples[:2])
+
+
+@pytest.mark.parametrize("name", ["siamfda", "starter"])
+def test_calibration_keeps_fp32_to_the_bit_and_int8_close(oracles, name):
+    plan = oracles(name).plan
+    calibrated = calibrate(plan, map(ArrayFrame, plan.samples.search))
+    assert calibrated.graphs["search"] != plan.graphs["search"]
+    assert all(map(np.array_equal, cpu_maps(calibrated, "fp32"), cpu_maps(plan, "fp32")))
+    assert_maps(cpu_maps(calibrated, "int8"), plan.samples[2:], "int8")
+
+
+def test_one_huge_channel_does_not_spoil_int8():
+    network = load_network(DATA / "starter.safetensors")
+    block = network.backbone.blocks[2][1]
+    with torch.no_grad():  # the same function
+        block.pw_exp.bn.weight[5] *= 1000
+        block.pw_exp.bn.bias[5] *= 1000
+        block.dw_mid.conv.weight[5] /= 1000
+    plan = make_plan(network)
+    maps = cpu_maps(calibrate(plan, map(ArrayFrame, plan.samples.search)), "int8")
+    assert max(map(relative_error, maps, plan.samples[2:])) < 0.06
+
+
+@given(st.integers(0, 1000), st.sampled_from([3, 5]))
+def test_a_kernels_rounding_errors_cancel(seed, side):
+    weight = np.random.default_rng(seed).standard_normal((4, 6, side, side), "f")
+    levels, (scale, _) = quantise_filter(weight, np.zeros(4), np.ones(()))
+    errors = levels - weight / scale[:, None, None, None]
+    assert np.abs(errors).max() < 1 and np.abs(errors.sum((2, 3))).max() < 0.501
 
 
 def test_the_portable_int8_form_stays_close():

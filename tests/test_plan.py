@@ -126,6 +126,15 @@ def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, c
         siamfda.Model(plan, device="cpu", precision="int8")
 
 
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_a_plan_of_the_first_release_opens_whole(precision):
+    plan = read_plan(DATA / "format1.plan")
+    with zipfile.ZipFile(DATA / "format1.plan") as archive:
+        assert dict(plan.members()) == {name: archive.read(name) for name in archive.namelist()}
+    with siamfda.Model(plan, device="cpu", precision=precision) as model:
+        assert_maps(run_crops(model.backend, *plan.samples[:2]), plan.samples[2:], precision)
+
+
 def test_nan_is_never_close():
     assert (
         relative_error(np.array([np.nan]), np.ones(1))

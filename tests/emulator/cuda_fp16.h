@@ -23,6 +23,7 @@ struct __half {
     operator float() const { return value; }
 };
 
+inline float __ldg(const float* value) { return *value; }
 using std::max;
 using std::min;
 struct Index {

@@ -182,7 +182,12 @@ class Driver:
     def cuModuleGetFunction(self, out, _, symbol):
         """NVRTC and g++ mangle names alike."""
         address = ctypes.cast(self.library[symbol.decode()], c_void_p).value
-        source = (KERNELS / f"{re.match(r'_ZN7siamfda[0-9]+([a-z_]+)', symbol.decode())[1]}.cuh").read_text()
+        name = re.match(r"_ZN7siamfda[0-9]+([a-z_]+)", symbol.decode())[1]
+        (source,) = (
+            text
+            for path in KERNELS.glob("*.cuh")
+            if re.search(rf"__global__[^{{]* {name}\(", text := path.read_text())
+        )
         self.functions[address] = "__syncthreads" in source or "lane_sum" in source
         put(out, address)
 

@@ -55,7 +55,7 @@ def _kernels(gpu: int, dtype: type) -> str:
     with closing(Device(gpu)) as device, device.current():
         kernels = Kernels(device, dtype)
         errors, levels = kernel_errors(kernels), crop_error(kernels)
-        if kernels.hopper:
+        if kernels.hopper or not kernels.launches.half:
             errors["convolution"] = convolution_error(kernels)
     wrong = {name: error for name, error in errors.items() if error > TOLERANCES[np.dtype(dtype).name]}
     if wrong or levels > 1:

@@ -11,6 +11,7 @@ from siamfda.frames import ArrayFrame, Window
 from siamfda.gpu.kernels import Kernels
 from siamfda.gpu.launches import Launch
 from siamfda.gpu.uploads import WindowUploads
+from siamfda.graphs import winograd
 
 TOLERANCES = {"float32": 1e-5, "float16": 1e-3}
 BATCH = 3
@@ -71,6 +72,17 @@ def _cases(kernels: Kernels) -> Iterator[Case]:
             [maps(1, inputs), floats(outputs, inputs), floats(outputs)],
             activation,
         )
+    for size, channels, dilation, padding in (
+        [] if launches.half else [(31, 24, 2, 2), (31, 8, 1, 0), (17, 5, 4, 4)]
+    ):
+        result = size + 2 * padding - 2 * dilation
+        along = len(winograd.tile_starts(result, dilation))
+        grid, products = (along, dilation, padding), maps(along, winograd.PRODUCTS * channels)
+        yield case(
+            launches.winograd_spread(size, channels, *grid), [maps(size, channels), floats(6, 6)], *grid
+        )
+        launch = launches.winograd_collect(result, channels, along, dilation, padding > 0)
+        yield case(launch, [products, floats(4, 6)], result, dilation, padding > 0)
     for size in (25, 11):
         raw = maps(size, 16)
         yield Case(launches.head_maps(size), [raw], list(references.head_maps(raw.astype(np.float32))))

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from siamfda.graphs import winograd
+
 
 def activate(x: np.ndarray, activation: str) -> np.ndarray:
     return {"": x, "Relu": x.clip(0), "Sigmoid": 0.5 + 0.5 * np.tanh(x / 2)}[activation]
@@ -16,6 +18,32 @@ def convolution(x: np.ndarray, weight: np.ndarray, stride: int, padding: int, di
     ]
     pairs = zip(np.split(taps, groups, 3), np.split(weight, groups), strict=True)
     return np.concatenate([np.tensordot(*pair, ((3, 4, 5), (3, 1, 2))) for pair in pairs], 3)
+
+
+def _tile_places(side: int, along: int, dilation: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns that index a map as [along, along, side, side]."""
+    starts = winograd.tile_starts(winograd.OUTPUTS * dilation * along, dilation)[:along]
+    places = starts[:, None] + dilation * np.arange(side)
+    return places[:, None, :, None], places[None, :, None, :]
+
+
+def winograd_spread(x: np.ndarray, matrix: np.ndarray, along: int, dilation: int, padding: int) -> np.ndarray:
+    margins = (padding, winograd.INPUTS * dilation)
+    rows, columns = _tile_places(winograd.INPUTS, along, dilation)
+    tiles = np.pad(x, ((0, 0), margins, margins, (0, 0)))[:, rows, columns]
+    spread = np.kron(matrix, matrix).astype(x.dtype) @ tiles.reshape(len(x), along, along, -1, x.shape[3])
+    return spread.reshape(len(x), along, along, -1)
+
+
+def winograd_collect(
+    x: np.ndarray, matrix: np.ndarray, size: int, dilation: int, rectify: bool
+) -> np.ndarray:
+    batch, along, side = *x.shape[:2], winograd.OUTPUTS
+    tiles = np.kron(matrix, matrix).astype(x.dtype) @ x.reshape(batch, along, along, winograd.PRODUCTS, -1)
+    rows, columns = _tile_places(side, along, dilation)
+    whole = np.zeros((batch, rows.max() + 1, rows.max() + 1, tiles.shape[-1]), x.dtype)
+    whole[:, rows, columns] = tiles.reshape(batch, along, along, side, side, -1)
+    return activate(whole[:, :size, :size], "Relu" * rectify)
 
 
 def correlation(search: np.ndarray, kernels: np.ndarray) -> np.ndarray:

@@ -38,9 +38,10 @@ class Tiling(NamedTuple):
 
     @property
     def kernel(self) -> str:
-        return f"convolution<{self.rows}, {self.columns}, {self.split}>"
+        return f"half_convolution<{self.rows}, {self.columns}, {self.split}>"
 
 
+FLOAT_COLUMNS = (64, 128)
 TILINGS = [
     Tiling(rows, columns, split)
     for rows, columns in ((64, 32), (64, 64), (64, 128), (128, 64), (128, 128), (128, 256))
@@ -74,7 +75,7 @@ class Launches:
         return Launch(name, math.ceil(threads / THREADS), THREADS, scalars)
 
     def names(self) -> list[str]:
-        """Every instance that the methods below can name."""
+        """Every instance that any GPU can run."""
         plain = (
             "softmax_pool",
             "channel_mean",
@@ -86,7 +87,11 @@ class Launches:
             "head_maps",
         )
         variants = [("correlation", 3), ("correlation", 5), ("crop", "true"), ("crop", "false")]
-        return [*map(self._name, plain), *(self._name(*variant) for variant in variants)]
+        names = [*map(self._name, plain), *(self._name(*variant) for variant in variants)]
+        if not self.half:
+            names += map(self._name, ("winograd_spread", "winograd_collect"))
+            names += (f"float_convolution<{columns}>" for columns in FLOAT_COLUMNS)
+        return names
 
     def crop(self, size: int, planar: bool) -> Launch:
         return self._each(self._name("crop", str(planar).lower()), size * size, size)
@@ -130,6 +135,23 @@ class Launches:
         threads = (size - 2 * margin) ** 2 * self._packs(channels)
         return self._each(
             self._name("copy_block"), threads, size, channels, margin, out_channels, first_channel
+        )
+
+    def winograd_spread(self, size: int, channels: int, along: int, dilation: int, padding: int) -> Launch:
+        return self._each(
+            self._name("winograd_spread"), along * along * channels, size, channels, along, dilation, padding
+        )
+
+    def winograd_collect(self, size: int, channels: int, along: int, dilation: int, rectify: bool) -> Launch:
+        """Here `size` and `channels` are the output's."""
+        return self._each(
+            self._name("winograd_collect"),
+            along * along * channels,
+            size,
+            channels,
+            along,
+            dilation,
+            int(rectify),
         )
 
     def head_maps(self, size: int) -> Launch:

@@ -9,7 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 from siamfda.errors import BackendError
-from siamfda.graphs import fused
+from siamfda.graphs import fused, winograd
 from siamfda.graphs.byte_input import pad_to_four_channels
 from siamfda.graphs.editing import attributes, constants, parse, shapes
 from siamfda.graphs.half import add_headroom
@@ -136,6 +136,35 @@ def _unsupported(node: onnx.NodeProto) -> BackendError:
     return BackendError(f"the cudnn backend does not run this graph's {node.op_type}; choose another backend")
 
 
+def _as_winograd(layer: Layer, known: Shapes) -> list[Layer]:
+    """A wide 3×3 convolution as two transforms around a grouped 1×1 one. It adds their tensors to `known`."""
+    if layer.op != "conv" or len(layer.inputs) > 1:
+        return [layer]
+    (weight, bias), options, (source,), (result,) = layer.weights, layer.options, layer.inputs, layer.outputs
+    (channels, size, _), (outputs, side, _) = known[source], known[result]
+    if not winograd.pays(weight.shape[1], options["stride"], weight.shape[3], side):
+        return [layer]
+    along, count = len(winograd.tile_starts(side, options["dilation"])), winograd.PRODUCTS
+    tiles, products = f"{result}/tiles", f"{result}/products"
+    known[tiles], known[products] = (count * channels, along, along), (count * outputs, along, along)
+    filters = winograd.FILTER @ weight.transpose(1, 2, 0, 3).reshape(9, -1)
+    grid = {"along": along, "dilation": options["dilation"]}
+    before = {"size": size, "channels": channels, **grid, "padding": options["padding"]}
+    plain = {"stride": 1, "padding": 0, "dilation": 1, "activation": ""}
+    after = {"size": side, "channels": outputs, **grid, "rectify": options["activation"] == "Relu"}
+    return [
+        Layer("winograd_spread", [source], [tiles], before, [winograd.SPREAD_AXIS]),
+        Layer(
+            "conv",
+            [tiles],
+            [products],
+            plain,
+            [filters.reshape(count * outputs, 1, 1, -1), winograd.product_bias(bias)],
+        ),
+        Layer("winograd_collect", [products], [result], after, [winograd.COLLECT_AXIS]),
+    ]
+
+
 def lower(graph: bytes, half: bool) -> tuple[list[Layer], Shapes]:
     model = parse(graph)
     pad_to_four_channels(model)
@@ -150,4 +179,8 @@ def lower(graph: bytes, half: bool) -> tuple[list[Layer], Shapes]:
             )
             break
         lowering.lower(node)
-    return lowering.layers, lowering.shapes
+    if half:  # tensor cores are quicker than Winograd's transforms, and FP16 is too coarse for them
+        return lowering.layers, lowering.shapes
+    return [
+        part for layer in lowering.layers for part in _as_winograd(layer, lowering.shapes)
+    ], lowering.shapes

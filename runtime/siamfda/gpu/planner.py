@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from siamfda.errors import BackendError, DeviceError
-from siamfda.gpu import hopper
 from siamfda.gpu.convolution import Pointers, Shape
 from siamfda.gpu.cudnn_plans import Lane, cudnn_plans
 from siamfda.gpu.kernels import Kernels
+from siamfda.gpu.own_convolutions import own_convolutions
 
 Enqueue = Callable[[Pointers, Lane], None]
 Choice = list[int]  # a kind, and an index among that kind's candidates
@@ -27,9 +27,9 @@ class Planner:
         self, shape: Shape, kind: int, only: int | None = None
     ) -> Iterator[tuple[Choice, Enqueue]]:
         if kind == OURS:
-            for index, ours in enumerate(hopper.convolutions(self.kernels, shape)):
+            for index, ours in enumerate(own_convolutions(self.kernels, shape)):
                 if only in (None, index):
-                    yield [kind, index], partial(_on_lane, ours)
+                    yield [kind, index], partial(_on_lane, ours.enqueue)
             return
         plans = cudnn_plans(self.kernels, self.lane, shape, kind == FUSED, only)
         for plan in itertools.islice(plans, CUDNN_CANDIDATES):
@@ -59,5 +59,5 @@ class Planner:
         return self.ready[shape]
 
 
-def _on_lane(convolution: hopper.Convolution, pointers: Pointers, lane: Lane) -> None:
-    convolution.enqueue(pointers, lane.stream)
+def _on_lane(enqueue: Callable[[Pointers, int], None], pointers: Pointers, lane: Lane) -> None:
+    enqueue(pointers, lane.stream)

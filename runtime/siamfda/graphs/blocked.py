@@ -15,7 +15,6 @@ from siamfda.graphs import fused, winograd
 from siamfda.graphs.editing import CONTRIB, Builder, attributes, constants, import_domain, rewrite, shapes
 
 DOMAIN = f"{CONTRIB}.nchwc"
-WINOGRAD_CHANNELS, WINOGRAD_SIDE = 128, 16  # below these, the transforms cost what the products save
 
 
 class _Blocked:
@@ -96,8 +95,7 @@ class _Blocked:
             return None
         if planes and source in self.only_blocked:
             return None
-        wide = channels >= WINOGRAD_CHANNELS and self.shapes[node.output[0]][1] >= WINOGRAD_SIDE
-        if wide and kernel == 3 and options["strides"][0] == 1:
+        if winograd.pays(kernel, options.get("strides", [1])[0], channels, self.shapes[node.output[0]][1]):
             return self.winograd(builder, node, weight, bias)
         source = source if planes else self.enter(builder, source)
         result = self.native(builder, "Conv", source, self.arranged(weight), bias, **options)
@@ -117,7 +115,7 @@ class _Blocked:
         rows = builder.add("Concat", rows, np.zeros((1, block), np.float32), axis=0)
         tiles = builder.reshape(builder.add("Gather", rows, gathered), count, -1)
         spread = builder.reshape(builder.add("MatMul", winograd.SPREAD, tiles), 1, count * channels, 1, -1)
-        shifts = np.outer(winograd.BIAS, bias).ravel()
+        shifts = winograd.product_bias(bias)
         products = self.native(builder, "Conv", spread, name, shifts, group=count * options.get("group", 1))
         collected = builder.add("MatMul", winograd.COLLECT, builder.reshape(products, count, -1))
         ordered = builder.add("Gather", builder.reshape(collected, -1, block), scattered)

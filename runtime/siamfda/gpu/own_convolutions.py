@@ -1,4 +1,4 @@
-"""Launching kernels/convolution.cuh, our FP16 convolution for the H100 and H200."""
+"""Launching our own convolutions: in FP16 on the H100 and H200, and in FP32 on any GPU."""
 
 import ctypes
 import math
@@ -10,9 +10,10 @@ from cuda.bindings import driver
 from siamfda.gpu.convolution import Pointers, Shape
 from siamfda.gpu.device import call
 from siamfda.gpu.kernels import SHARED_BYTES, Kernels
-from siamfda.gpu.launches import TILINGS, Tiling
+from siamfda.gpu.launches import FLOAT_COLUMNS, TILINGS, Launch, Tiling
 
-# These mirror constants of the kernel's source.
+# These mirror constants of the kernels' sources.
+FLOAT_ROWS, FLOAT_DEPTH = 64, 16
 STEP_CHANNELS, STEP_BYTES, RESERVED_BYTES, TILE_PADDING = 64, 128, 2048, 8
 # With the first, the next layer's blocks fit beside these and start early; the second has the deeper ring.
 SHARED_BUDGETS = (113 << 10, SHARED_BYTES)
@@ -62,7 +63,7 @@ def _shared_bytes(tiling: Tiling, stages: int) -> int:
     return RESERVED_BYTES + max(stages * (rows + columns) * STEP_BYTES, 4 * rows * (columns + TILE_PADDING))
 
 
-class Convolution(NamedTuple):
+class HalfConvolution(NamedTuple):
     kernels: Kernels
     shape: Shape
     tiling: Tiling
@@ -83,8 +84,33 @@ class Convolution(NamedTuple):
         self.kernels.enqueue(self.tiling.kernel, grid, 2 * rows + 32, arguments, stream, shared)
 
 
-def convolutions(kernels: Kernels, shape: Shape) -> Iterator[Convolution]:
-    """Every way in which the kernel can run `shape` on this GPU."""
+class FloatConvolution(NamedTuple):
+    kernels: Kernels
+    shape: Shape
+    columns: int
+
+    def enqueue(self, pointers: Pointers, stream: int) -> None:
+        shape = self.shape
+        blocks = math.ceil(shape.result**2 / FLOAT_ROWS) * (shape.outputs // self.columns)
+        sizes = shape.size, shape.channels, shape.outputs, shape.kernel, shape.group_channels
+        scalars = *sizes, shape.stride, shape.padding, shape.dilation, shape.result, int(shape.relu)
+        launch = Launch(f"float_convolution<{self.columns}>", blocks, self.columns, scalars)
+        self.kernels.launch(launch, pointers, shape.batch, stream)
+
+
+def own_convolutions(kernels: Kernels, shape: Shape) -> list[HalfConvolution | FloatConvolution]:
+    """Every way in which our kernels can run `shape` on this GPU."""
+    if kernels.launches.half:
+        return list(_half_convolutions(kernels, shape))
+    fitting = [columns for columns in FLOAT_COLUMNS if shape.group_outputs % columns == 0]
+    return [
+        FloatConvolution(kernels, shape, columns)
+        for columns in fitting
+        if shape.group_channels % FLOAT_DEPTH == 0
+    ]
+
+
+def _half_convolutions(kernels: Kernels, shape: Shape) -> Iterator[HalfConvolution]:
     grouped = shape.group_channels != shape.channels
     if not kernels.hopper or shape.channels % 8 or shape.outputs % 8:
         return
@@ -96,4 +122,4 @@ def convolutions(kernels: Kernels, shape: Shape) -> Iterator[Convolution]:
             continue
         fitting = ((budget - RESERVED_BYTES) // ((rows + columns) * STEP_BYTES) for budget in SHARED_BUDGETS)
         for stages in sorted({min(count, math.ceil(steps / split), MAX_STAGES) for count in fitting}):
-            yield Convolution(kernels, shape, tiling, stages)
+            yield HalfConvolution(kernels, shape, tiling, stages)

@@ -15,7 +15,7 @@ constexpr int kStepChannels = 64, kStepBytes = 128;  // of one row
 constexpr int kSwizzleBytes = 1024;  // the alignment of a stage; as much again holds the barriers
 constexpr int kPrefetchSteps = 48;  // further ahead, weights would push activations out of L2
 
-// Mirrored by `Convolution.enqueue` in gpu/hopper.py.
+// Mirrored by `HalfConvolution.enqueue` in gpu/own_convolutions.py.
 struct Problem {
     int positions;  // of the whole batch's output
     int result, outputs, group_outputs, group_channels, kernel, stride, padding, dilation, rectify, stages;
@@ -124,8 +124,8 @@ struct Tile {
 
 template <int Rows, int Columns, int Split>
 __global__ void __launch_bounds__(2 * Rows + 32, Columns > 128 ? 1 : 2)
-    convolution(const __grid_constant__ TensorMap pixels, const __grid_constant__ TensorMap weights,
-                const __half* bias, const __half* residual, __half* out, const Problem p) {
+    half_convolution(const __grid_constant__ TensorMap pixels, const __grid_constant__ TensorMap weights,
+                     const __half* bias, const __half* residual, __half* out, const Problem p) {
     extern __shared__ char memory[];
     const Shared base = Shared(__cvta_generic_to_shared(memory));
     const Ring<Rows, Columns> ring{(base + 2 * kSwizzleBytes - 1) / kSwizzleBytes * kSwizzleBytes, p.stages};
@@ -184,12 +184,7 @@ __global__ void __launch_bounds__(2 * Rows + 32, Columns > 128 ? 1 : 2)
         if (pass * pass_rows >= rows_left) break;
         Floats<__half> values = tile.template total<Split>(row + pass * pass_rows, pack);
         Floats<__half> skips = load(reinterpret_cast<const __half*>(&skipped[pass]));
-#pragma unroll
-        for (int c = 0; c < 8; ++c) {
-            values[c] += shifts[c] + skips[c];
-            if (p.rectify) values[c] = relu(values[c]);
-        }
-        store(out + index + pass * pass_stride, values);
+        store(out + index + pass * pass_stride, finish(values, shifts, skips, p.rectify));
     }
     __syncwarp();
     if (Split > 1) cluster_arrive_relaxed(), cluster_wait();  // the others may still be reading this block's tile
