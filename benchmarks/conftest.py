@@ -35,10 +35,11 @@ def timed(benchmark):
 
 @pytest.fixture
 def side_by_side(benchmark):
-    def run(group, steps, turns, length):
+    def run(group, steps, turns, length, per=1):
         """Contenders take turns of `length` frames, so that a busy machine slows all alike.
 
         Names that do not start with "siamfda" are peers. A turn's first fifth is not counted.
+        `per` is how many frames a step holds. Returns each one's median.
         """
         seconds = defaultdict(list)
 
@@ -50,9 +51,11 @@ def side_by_side(benchmark):
 
         benchmark.group = group
         benchmark.pedantic(turn, rounds=turns)
-        for name, times in seconds.items():
+        for name in seconds:
+            times = np.array(seconds[name]) / per
             benchmark.extra_info[name] = {"median": np.median(times), "p99": np.quantile(times, 0.99)}
             ROWS[group][name] = (times, not name.startswith("siamfda"))
+        return {name: np.median(times) for name, (times, _) in ROWS[group].items()}
 
     return run
 
@@ -90,7 +93,7 @@ def pytest_terminal_summary(terminalreporter):
         for name, (seconds, _) in rows.items():
             median, tail = np.quantile(seconds, (0.5, 0.99))
             write(
-                f"  {name:40} {1000 * median:11.3f} {1000 * tail:10.3f}"
+                f"  {name:40} {1000 * median:11.4f} {1000 * tail:10.4f}"
                 + (f"   {best / median:.2f}x" if best else "")
             )
     for line in NOTES:

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import av
@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 import siamfda
-from benchmarks.workloads import SIZES, following
+from benchmarks.workloads import SIZES, following, needs_gpu
 from siamfda.run.cli import main
+from siamfda.run.outputs import FORMATS
 from siamfda.synthetic import Scene
 from siamfda.video.encoding import Encoder
 from tests.helpers import ROOT, box_text, command
 
-FRAMES = {"360p": 60, "1080p": 900, "4K": 100}
+FRAMES = {"360p": 60, "1080p": 900, "4K": 240}
 CLIPS = 16
 # A child's peak counts the memory of the process that forked it, so a small one stands between.
 PEAK = """
@@ -58,26 +59,42 @@ def decode(path):
             pass
 
 
-def track(size):
-    step = following(siamfda.Tracker(device="cpu"), size)
-    for _ in range(FRAMES[size]):
-        step()
+def track(size, device):
+    with siamfda.Tracker(device=device) as tracker:
+        step = following(tracker, size)
+        for _ in range(FRAMES[size]):
+            step()
 
 
-@pytest.mark.parametrize(
-    "work", ["decoding alone", "tracking alone", "csv", "txt", "jsonl", "mot.txt", "mp4"]
-)
+def track_file(path, device, ending):
+    assert main([str(path), "--device", device, "-o", f"out.{ending}"]) == 0
+
+
 @pytest.mark.parametrize("size", ["1080p", "4K"])
-def test_a_file(timed, video, size, work):
-    if size == "4K" and work in ("txt", "jsonl", "mot.txt"):
-        pytest.skip("text costs the same at any size")
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_a_file(side_by_side, video, device, size):
     path = video(size)
-    alone = {"decoding alone": lambda: decode(path), "tracking alone": lambda: track(size)}
-    step = alone.get(work, lambda: main([str(path), "--device", "cpu", "-o", f"out.{work}"]))
-    name, rounds = work if work in alone else f"fda-run to .{work}", 1 if work == "mp4" else 3
-    timed(
-        f"a {size} file, a frame, load included", name, step, rounds, warmup=int(rounds > 1), per=FRAMES[size]
+    track(size, device)  # builds any engine
+    steps = {
+        "siamfda: decoding alone": partial(decode, path),
+        "siamfda: tracking alone": partial(track, size, device),
+        "siamfda: fda-run to .csv": partial(track_file, path, device, "csv"),
+    }
+    side_by_side(
+        f"a {size} file on {device}, a frame, load included",
+        steps,
+        5 if device == "cpu" else 2,
+        1,
+        FRAMES[size],
     )
+
+
+def test_formats(side_by_side, video):
+    steps = {
+        f"siamfda: fda-run to .{ending}": partial(track_file, video("1080p"), "cpu", ending)
+        for ending in FORMATS
+    }
+    side_by_side("a 1080p file on cpu, a frame, by format", steps, 2, 1, FRAMES["1080p"])
 
 
 def test_start_to_first_box(timed):

@@ -1,7 +1,6 @@
 """Frame in to box out, through the Python API, on the CPU."""
 
 import cv2
-import numpy as np
 import pytest
 
 import siamfda
@@ -13,6 +12,7 @@ from benchmarks.workloads import (
     clip,
     following,
     held_steady,
+    lost,
 )
 
 
@@ -38,9 +38,9 @@ def opencv_trackers(folder):
 @pytest.mark.parametrize("size", SIZES)
 def test_lite(side_by_side, request, lite, size):
     trackers = dict(opencv_trackers(request.config.getoption("peers")))
-    trackers["siamfda, int8"] = siamfda.Tracker(device="cpu", precision="int8")
+    trackers["siamfda, fp32"] = siamfda.Tracker(device="cpu", precision="fp32")
     trackers[f"siamfda by default, {lite.backend.precision}"] = siamfda.Tracker(lite)
-    side_by_side(f"Lite, CPU, {size}", {name: following(t, size) for name, t in trackers.items()}, 8, 40)
+    side_by_side(f"Lite, CPU, {size}", {name: following(t, size) for name, t in trackers.items()}, 16, 40)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -49,7 +49,7 @@ def test_paper(side_by_side, paper):
     peers = {"plain ONNX export": PlainOnnxBackend(network), "plain PyTorch": TorchBackend(network)}
     steps = {name: held_steady(PeerModel(plan, peer), preset="published") for name, peer in peers.items()}
     steps["siamfda"] = held_steady(siamfda.Model(plan, device="cpu", precision="fp32"))
-    side_by_side("paper's model, CPU, FP32, 1080p", steps, 5, 5)
+    side_by_side("paper's model, CPU, FP32, 1080p", steps, 12, 5)
 
 
 @pytest.mark.parametrize("targets", [1, 8, 32])
@@ -58,11 +58,7 @@ def test_targets(timed, lite, targets):
 
 
 def test_a_lost_target(timed, lite):
-    frames, box = clip("1080p")
-    tracker, black = siamfda.Tracker(lite), np.zeros_like(frames[0])
-    tracker.init(frames[0], box)
-    timed("Lite, CPU, 1080p: other work", "a lost target", lambda: tracker.update(black), 200, warmup=20)
-    assert tracker.result.status == "lost"
+    timed("Lite, CPU, 1080p: other work", "a lost target", lost(lite), 200)
 
 
 def test_init(timed, lite):

@@ -7,6 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 import onnxruntime
+import pytest
 import torch
 
 import siamfda
@@ -14,6 +15,7 @@ from siamfda.backends.base import Backend, Maps
 from siamfda.choice import Chooser
 from siamfda.synthetic import Scene
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and a CUDA build of torch")
 SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
 
 
@@ -33,9 +35,23 @@ def following(tracker, size):
     return lambda: tracker.update(next(upcoming))
 
 
-def held_steady(model, targets=1, **rules):
+def lost(model):
+    """One update a call, of a target that is nowhere."""
+    (frames, box), tracker = clip("1080p"), siamfda.Tracker(model)
+    black = np.zeros_like(frames[0])
+    tracker.init(frames[0], box)
+    for _ in range(20):
+        tracker.update(black)
+    assert tracker.result.status == "lost"
+    return lambda: tracker.update(black)
+
+
+def held_steady(model, targets=1, frames=None, **rules):
     """One update a call. Seeded weights track nothing, so each box is put back to keep crops realistic."""
-    frames, tracker = itertools.cycle(clip("1080p")[0]), siamfda.MultiTracker(model, recover=False, **rules)
+    frames, tracker = (
+        itertools.cycle(frames or clip("1080p")[0]),
+        siamfda.MultiTracker(model, recover=False, **rules),
+    )
     boxes = [
         siamfda.Box(200 + 190 * (index % 8), 200 + 190 * (index // 8), 120, 90) for index in range(targets)
     ]

@@ -59,10 +59,14 @@ __device__ inline size_t pixel(int row, int column, int size, int channels) {
     return ((size_t(blockIdx.y) * size + row) * size + column) * channels;
 }
 
-// Sums over each run of `lanes` threads, a power of two up to 32. The whole warp must call it.
-__device__ inline float lane_sum(float value, int lanes) {
-    for (int distance = lanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
-    return value;
+// Sums each value over the threads that lie `stride` apart in each run of `lanes`. Both are powers of two up to
+// 32, and the whole warp must call it.
+template <int Count>
+__device__ void lane_sums(float (&values)[Count], int stride, int lanes) {
+    for (int distance = lanes / 2; distance >= stride; distance /= 2) {
+#pragma unroll
+        for (int i = 0; i < Count; ++i) values[i] += __shfl_xor_sync(~0u, values[i], distance);
+    }
 }
 
 // Unlike fmaxf, this keeps a NaN, so that an overflow cannot pass for a result.

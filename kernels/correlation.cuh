@@ -1,20 +1,23 @@
 // out[n, y, x, c] = sum over i, j of search[n, y + i, x + j, c] * kernels[n, i, j, c]
 //
 // A thread makes a strip of outputs along a row, so each search value that it loads serves up to K of them.
-// Launch one thread for each row, strip and pack.
+// A block takes a few packs of many strips, whose loads overlap in L1.
+// Launch one thread for each row, strip and pack, with the packs rounded up to a multiple of kStripPacks.
 #pragma once
 #include "common.cuh"
 
 namespace siamfda {
 
-constexpr int kStrip = 5;
+constexpr int kStrip = 5, kStripPacks = 8;
 
 template <typename T, int K>
 __global__ void correlation(const T* search, const T* kernels, T* out, int size, int channels) {
     await_inputs();
-    const int result = size - K + 1;
-    const Place at = place<T>((result + kStrip - 1) / kStrip, channels);
-    if (at.row >= result) return;
+    const int result = size - K + 1, strips = (result + kStrip - 1) / kStrip;
+    const int index = blockIdx.x * blockDim.x + threadIdx.x, strip = index / kStripPacks;
+    const int pack = strip / strips / result * kStripPacks + index % kStripPacks;
+    const Place at = {strip / strips % result, strip % strips, pack * Pack<T>::size};
+    if (at.channel >= channels) return;
     const int first = at.column * kStrip;
 
     Floats<T> sums[kStrip] = {};

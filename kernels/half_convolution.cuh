@@ -6,6 +6,7 @@
 // A block makes Rows positions by Columns outputs. Its last warp copies, 64 channels of one tap a step, into
 // a ring of stages; each warpgroup before it multiplies 64 of the rows. The grid is columns, rows, Split.
 #pragma once
+#include "cluster.cuh"
 #include "hopper.cuh"
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
@@ -175,8 +176,7 @@ __global__ void __launch_bounds__(2 * Rows + 32, Columns > 128 ? 1 : 2)
     __syncthreads();
     if (works) tile.write(sums);
     if (!registers_to_spare) fetch_residual();
-    __syncwarp();
-    Split > 1 ? (cluster_arrive(), cluster_wait()) : __syncthreads();
+    Split > 1 ? cluster_sync() : __syncthreads();
 
     Floats<__half> shifts = load(reinterpret_cast<const __half*>(&shift));
 #pragma unroll
@@ -186,8 +186,7 @@ __global__ void __launch_bounds__(2 * Rows + 32, Columns > 128 ? 1 : 2)
         Floats<__half> skips = load(reinterpret_cast<const __half*>(&skipped[pass]));
         store(out + index + pass * pass_stride, finish(values, shifts, skips, p.rectify));
     }
-    __syncwarp();
-    if (Split > 1) cluster_arrive_relaxed(), cluster_wait();  // the others may still be reading this block's tile
+    if (Split > 1) cluster_leave();
 }
 
 }  // namespace siamfda

@@ -95,16 +95,5 @@ __device__ void pin(float (&sums)[Count]) {
     for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
-__device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive.aligned;" ::: "memory"); }
-__device__ inline void cluster_arrive_relaxed() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
-__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
-
-// The same place in the shared memory of another block of the cluster.
-template <typename T>
-__device__ const T* in_block(const T* own, int rank) {
-    asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
-    return own;
-}
-
 }  // namespace siamfda
 #endif

@@ -1,24 +1,44 @@
 // out[n, c] = sum over positions p of softmax_p(weight . t[n, p, :]) * t[n, p, c]
 //
 // It reads t once. A group of lanes holds one position's channels and keeps a running maximum, by which its
-// sums are rescaled; the groups merge in shared memory. Launch one block of kPoolThreads a sample.
-// There may be at most 32 packs of channels.
+// sums are rescaled; the groups merge in shared memory, and then the blocks of a cluster do.
+// Launch one block of kPoolThreads a sample, or one cluster. There may be at most 32 packs of channels.
 #pragma once
+#include "cluster.cuh"
 #include "common.cuh"
 
 namespace siamfda {
 
 constexpr int kPoolThreads = 512;
-constexpr int kPoolLoads = 4;  // in flight for each thread: one block has little else to hide their latency
+constexpr int kPoolLoads = 4;  // in flight for each thread
 constexpr float kLowest = -3e38f;  // finite, so that the difference of two is 0 and not NaN
+
+// A softmax's sums so far, all scaled by exp(-peak).
+struct Pooled {
+    float peak, total, sum;
+};
+
+template <typename Part>
+__device__ Pooled merge(int count, Part part) {
+    Pooled whole = {kLowest, 0, 0};
+#pragma unroll 8
+    for (int i = 0; i < count; ++i) whole.peak = fmaxf(whole.peak, part(i).peak);
+#pragma unroll 8
+    for (int i = 0; i < count; ++i) {
+        const Pooled one = part(i);
+        const float scale = __expf(one.peak - whole.peak);
+        whole.total += scale * one.total;
+        whole.sum += scale * one.sum;
+    }
+    return whole;
+}
 
 template <typename T>
 __global__ void __launch_bounds__(kPoolThreads)
-    softmax_pool(const T* t, const float* weight, T* out, int positions,
-                 int channels) {
-    await_inputs();
+    softmax_pool(const T* t, const float* weight, T* out, int positions, int channels) {
     constexpr int width = Pack<T>::size;
     __shared__ float peaks[kPoolThreads], totals[kPoolThreads], partials[kPoolThreads * width];
+    __shared__ Pooled of_block[32 * width];
     int lanes = 1;
     while (lanes * width < channels) lanes *= 2;
     const int groups = kPoolThreads / lanes, group = threadIdx.x / lanes, channel = threadIdx.x % lanes * width;
@@ -28,45 +48,47 @@ __global__ void __launch_bounds__(kPoolThreads)
     Floats<T> weights = {}, sums = {};
 #pragma unroll
     for (int c = 0; c < width; ++c) weights[c] = holds_channels ? weight[channel + c] : 0;
+    await_inputs();
     float peak = kLowest, total = 0;
-    for (int base = 0; base < positions; base += kPoolLoads * groups) {
-        Floats<T> values[kPoolLoads] = {};
+    for (int base = blockIdx.z * kPoolLoads * groups; base < positions; base += gridDim.z * kPoolLoads * groups) {
+        Floats<T> values[kPoolLoads];
+        float logits[kPoolLoads] = {}, raised = peak;
 #pragma unroll
-        for (int i = 0; i < kPoolLoads; ++i) {
-            const int position = base + i * groups + group;
-            if (holds_channels && position < positions) values[i] = load(t + position * channels + channel);
+        for (int i = 0; i < kPoolLoads; ++i) {  // clamped, since a branch would make each load wait for the last
+            values[i] = load(t + min(base + i * groups + group, positions - 1) * channels + min(channel, channels - width));
+#pragma unroll
+            for (int c = 0; c < width; ++c) logits[i] += values[i][c] * weights[c];
         }
+        lane_sums(logits, 1, lanes);
+#pragma unroll
+        for (int i = 0; i < kPoolLoads; ++i) raised = fmaxf(raised, logits[i]);
+        const float kept = __expf(peak - raised);
+        peak = raised, total *= kept;
+#pragma unroll
+        for (int c = 0; c < width; ++c) sums[c] *= kept;
 #pragma unroll
         for (int i = 0; i < kPoolLoads; ++i) {
-            float logit = 0;
+            const float share = base + i * groups + group < positions ? __expf(logits[i] - peak) : 0;
+            total += share;
 #pragma unroll
-            for (int c = 0; c < width; ++c) logit += values[i][c] * weights[c];
-            logit = lane_sum(logit, lanes);
-            if (base + i * groups + group >= positions) continue;
-            const float raised = fmaxf(peak, logit), kept = expf(peak - raised), share = expf(logit - raised);
-#pragma unroll
-            for (int c = 0; c < width; ++c) sums[c] = sums[c] * kept + values[i][c] * share;
-            total = total * kept + share;
-            peak = raised;
+            for (int c = 0; c < width; ++c) sums[c] += share * values[i][c];
         }
     }
 
-    if (channel == 0) peaks[group] = peak;
-    __syncthreads();
-    float highest = kLowest;
-    for (int other = 0; other < groups; ++other) highest = fmaxf(highest, peaks[other]);
-    const float scale = expf(peak - highest);
-    if (channel == 0) totals[group] = total * scale;
+    if (channel == 0) peaks[group] = peak, totals[group] = total;
 #pragma unroll
-    for (int c = 0; c < width; ++c) partials[threadIdx.x * width + c] = sums[c] * scale;
+    for (int c = 0; c < width; ++c) partials[threadIdx.x * width + c] = sums[c];
     __syncthreads();
-    if (int(threadIdx.x) >= channels) return;
-    float numerator = 0, denominator = 0;
-    for (int other = 0; other < groups; ++other) {
-        numerator += partials[other * lanes * width + threadIdx.x];
-        denominator += totals[other];
+    const int own = threadIdx.x;
+    if (own < channels) {
+        of_block[own] = merge(groups, [&](int i) { return Pooled{peaks[i], totals[i], partials[i * lanes * width + own]}; });
     }
-    out[size_t(blockIdx.y) * channels + threadIdx.x] = T(numerator / denominator);
+    cluster_sync();
+    if (own < channels && blockIdx.z == 0) {
+        const Pooled whole = merge(gridDim.z, [&](int rank) { return *in_block(of_block + own, rank); });
+        out[size_t(blockIdx.y) * channels + own] = T(whole.sum / whole.total);
+    }
+    cluster_leave();
 }
 
 }  // namespace siamfda

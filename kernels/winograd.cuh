@@ -28,12 +28,13 @@ struct WinogradTile {
 // write(i, j, (matrix * values * matrix')[i][j]) for a matrix of [Rows, 6], where values[i][j] is read(i, j).
 template <int Rows, typename Read, typename Write>
 __device__ void transform(const float* matrix, Read read, Write write) {
-    float halfway[Rows][kTileInputs] = {};
+    float values[kTileInputs * kTileInputs], halfway[Rows][kTileInputs] = {};
+#pragma unroll
+    for (int k = 0; k < kTileInputs * kTileInputs; ++k) values[k] = read(k / kTileInputs, k % kTileInputs);
 #pragma unroll
     for (int k = 0; k < kTileInputs * kTileInputs; ++k) {
-        const float value = read(k / kTileInputs, k % kTileInputs);
 #pragma unroll
-        for (int i = 0; i < Rows; ++i) halfway[i][k % kTileInputs] += __ldg(matrix + i * kTileInputs + k / kTileInputs) * value;
+        for (int i = 0; i < Rows; ++i) halfway[i][k % kTileInputs] += __ldg(matrix + i * kTileInputs + k / kTileInputs) * values[k];
     }
 #pragma unroll
     for (int i = 0; i < Rows * Rows; ++i) {
@@ -52,7 +53,9 @@ __global__ void winograd_spread(const T* in, const float* matrix, T* out, int si
     if (!tile.exists) return;
     const auto read = [&](int i, int j) {
         const int row = tile.row + i * dilation - padding, column = tile.column + j * dilation - padding;
-        return min(row, column) >= 0 && max(row, column) < size ? in[pixel(row, column, size, channels) + tile.channel] : 0;
+        // Clamped, since a branch would make each load wait for the last.
+        const float value = in[pixel(min(max(row, 0), size - 1), min(max(column, 0), size - 1), size, channels) + tile.channel];
+        return min(row, column) >= 0 && max(row, column) < size ? value : 0;
     };
     transform<kTileInputs>(matrix, read, [&](int i, int j, float value) {
         out[tile.products + (i * kTileInputs + j) * channels] = value;

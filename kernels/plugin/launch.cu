@@ -12,7 +12,8 @@ cudaError_t correlate(const void* search, const void* kernels, void* out, int ba
                       int channels, cudaStream_t stream) {
     if (channels % Pack<T>::size || (kernel_size != 3 && kernel_size != 5)) return cudaErrorInvalidValue;
     const int result = size - kernel_size + 1;
-    const int threads = result * ((result + kStrip - 1) / kStrip) * (channels / Pack<T>::size);
+    const int packs = (channels / Pack<T>::size + kStripPacks - 1) / kStripPacks * kStripPacks;
+    const int threads = result * ((result + kStrip - 1) / kStrip) * packs;
     const auto kernel = kernel_size == 3 ? correlation<T, 3> : correlation<T, 5>;
     kernel<<<dim3((threads + kThreads - 1) / kThreads, batch), kThreads, 0, stream>>>(
         static_cast<const T*>(search), static_cast<const T*>(kernels), static_cast<T*>(out), size, channels);

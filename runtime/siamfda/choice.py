@@ -112,17 +112,34 @@ def _terms(probe: Probe) -> tuple[float, ...]:
     return *shape, probe.penalty, probe.cosine, 1 - probe.cosine
 
 
+def _vote(
+    voters: list[tuple[int, float, float]],
+    scores: np.ndarray,
+    sides: np.ndarray,
+    usable: np.ndarray,
+    scale: float,
+) -> tuple[float, float, float, float]:
+    """Frame pixels from the crop's centre to each side. For nine cells, floats are quicker than arrays."""
+    left = top = right = bottom = total = 0.0
+    side = sides.item
+    for cell, x, y in voters:
+        if usable.item(cell):
+            weight = scores.item(cell) ** 2 + 1e-30
+            left, right = left + weight * (side(0, cell) - x), right + weight * (side(2, cell) + x)
+            top, bottom = top + weight * (side(1, cell) - y), bottom + weight * (side(3, cell) + y)
+            total += weight * scale
+    return left / total, top / total, right / total, bottom / total
+
+
 class Chooser:
     def __init__(self, geometry: Geometry) -> None:
         self.side, self.extent = geometry.map_size, geometry.map_size * geometry.stride
         hann = np.hanning(self.side).astype(np.float32)
         self.hann = np.outer(hann, hann).ravel()
-        # Each cell's eight neighbours and itself, and which of them have a say, without a vote and with one.
+        self.cells = [(cell, x, y) for cell, (x, y) in enumerate(cell_offsets(geometry).T.tolist())]
         numbers = np.pad(np.arange(self.side**2).reshape(self.side, -1), 1, constant_values=-1)
-        self.voters = sliding_window_view(numbers, (3, 3)).reshape(-1, 9)
-        self.says = np.stack([self.voters == self.voters[:, 4:5], self.voters >= 0]).astype(float)
-        x, y = cell_offsets(geometry)
-        self.to_centre = np.stack([-x, -y, x, y], 1).astype(float)[self.voters]
+        squares = sliding_window_view(numbers, (3, 3)).reshape(-1, 9).tolist()
+        self.neighbourhoods = [[self.cells[cell] for cell in square if cell >= 0] for square in squares]
 
     def __call__(self, maps: Maps, probes: Sequence[Probe]) -> list[Match]:
         count = len(probes)
@@ -137,23 +154,16 @@ class Chooser:
             usable = np.isfinite(change + logits)
         if not usable.all():
             scores, merits = np.where(usable, scores, np.float32(0)), np.where(usable, merits, -1)
-            sides = np.where(usable[:, None], sides, np.float32(0))
 
-        best, rows = merits.argmax(1), np.arange(count)[:, None]
-        voters = self.voters[best]
-        says = self.says[[int(probe.vote) for probe in probes], best]
-        weights = says * (np.square(scores[rows, voters], dtype=float) + 1e-30 * usable[rows, voters])
-        edges = weights[:, None] @ (sides[rows, :, voters] + self.to_centre[best])  # from the centre, outward
-        heats, matches = scores.reshape(count, self.side, self.side), []
-        for index, (probe, cell, total, (sums,)) in enumerate(
-            zip(probes, best.tolist(), weights.sum(1).tolist(), edges.tolist(), strict=True)
-        ):
+        matches = []
+        for index, (probe, best) in enumerate(zip(probes, merits.argmax(1).tolist(), strict=True)):
             (x, y), extent = probe.centre, self.extent / probe.scale
-            heat = ScoreMap(heats[index], Box.around(x, y, extent, extent))
-            if not total:
+            heat = ScoreMap(scores[index].reshape(self.side, -1), Box.around(x, y, extent, extent))
+            if not usable.item(index, best):
                 matches.append(Match(Box.around(x, y, *probe.size), 0.0, 0.0, heat))
                 continue
-            left, top, right, bottom = (edge / (total * probe.scale) for edge in sums)
+            voters = self.neighbourhoods[best] if probe.vote else [self.cells[best]]
+            left, top, right, bottom = _vote(voters, scores[index], sides[index], usable[index], probe.scale)
             box = Box.around(x + (right - left) / 2, y + (bottom - top) / 2, left + right, top + bottom)
-            matches.append(Match(box, scores.item(index, cell), penalties.item(index, cell), heat))
+            matches.append(Match(box, scores.item(index, best), penalties.item(index, best), heat))
         return matches

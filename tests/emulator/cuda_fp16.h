@@ -23,13 +23,14 @@ struct __half {
     operator float() const { return value; }
 };
 
+#define __expf expf
 inline float __ldg(const float* value) { return *value; }
 using std::max;
 using std::min;
 struct Index {
-    unsigned x, y;
+    unsigned x, y, z;
 };
-inline Index threadIdx, blockIdx, blockDim;
+inline Index threadIdx, blockIdx, blockDim, gridDim{0, 0, 1};
 
 namespace host {
 

@@ -19,6 +19,10 @@ class Maps(NamedTuple):
     cls: np.ndarray  # float32 [N, 1, S, S] logits
     loc: np.ndarray  # float32 [N, 4, S, S] crop pixels to the left, top, right and bottom side
 
+    @staticmethod
+    def joined(parts: Sequence[Sequence[np.ndarray]]) -> "Maps":
+        return Maps(*parts[0]) if len(parts) == 1 else Maps(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 @dataclass(frozen=True)
 class Request:

@@ -132,13 +132,11 @@ class Cpu(_OnnxRuntime):
         return self.run(session, search=image[None], kernels=kernels, **self.filters)
 
     def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
-        if len(windows) == 1:
-            return Maps(*self.search_one("search", windows[0], kernels[0]))
-        if "one core" in self.sessions:
+        if len(windows) > 1 and "one core" in self.sessions:
             results = list(self.pool.map(partial(self.search_one, "one core"), windows, kernels))
         else:
             results = list(map(partial(self.search_one, "search"), windows, kernels))
-        return Maps(*map(np.concatenate, zip(*results, strict=True)))
+        return Maps.joined(results)
 
     def close(self) -> None:
         super().close()
@@ -181,7 +179,7 @@ class Cuda(_OnnxRuntime):
             results.append(
                 self.run("search", search=crops, kernels=np.concatenate(kernels[start : start + step]))
             )
-        return Maps(*map(np.concatenate, zip(*results, strict=True)))
+        return Maps.joined(results)
 
 
 def has_fast_fp16(gpu: int) -> bool:

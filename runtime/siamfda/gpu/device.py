@@ -1,8 +1,8 @@
 """One GPU through the CUDA driver, in its primary context, which torch, CuPy and TensorRT share."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,11 @@ TIMING_REPEATS = 10
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
     """A driver function's result, or its error raised."""
     status, *results = function(*arguments)
+    if not status:
+        return results[0] if results else None
     if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
         raise OutOfMemoryError("the GPU is out of memory; free some, or load with a smaller max_batch")
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise DeviceError(f"{function.__name__} failed with {status.name}; run fda-check")
-    return results[0] if results else None
+    raise DeviceError(f"{function.__name__} failed with {status.name}; run fda-check")
 
 
 def gpu_count() -> int:
@@ -35,12 +35,16 @@ def gpu_count() -> int:
     return int(call(driver.cuDeviceGetCount))
 
 
-@contextmanager
-def current(context: Any) -> Iterator[None]:
-    call(driver.cuCtxPushCurrent, context)
-    try:
-        yield
-    finally:
+class Current:
+    """Makes a context this thread's while it is entered."""
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+
+    def __enter__(self) -> None:
+        call(driver.cuCtxPushCurrent, self.context)
+
+    def __exit__(self, *_: object) -> None:
         driver.cuCtxPopCurrent()
 
 
@@ -72,8 +76,8 @@ class Device:
     def fast_fp16(self) -> bool:
         return self.sm >= 53 and self.sm != 61
 
-    def current(self) -> AbstractContextManager[None]:
-        return current(self.context)
+    def current(self) -> Current:
+        return Current(self.context)
 
     def own(self, resource: Any, release: Callable[[Any], object]) -> Any:
         self.owned.callback(release, resource)

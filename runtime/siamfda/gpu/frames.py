@@ -9,7 +9,7 @@ from cuda.bindings import driver
 
 from siamfda.errors import InputError
 from siamfda.frames import ArrayFrame, Frame, check_layout
-from siamfda.gpu.device import call, current, gpu_count
+from siamfda.gpu.device import Current, call, gpu_count
 
 DEFAULT_STREAM = 1  # CUDA's handle for it
 
@@ -38,7 +38,7 @@ class DeviceFrame(Frame):
     def _context(self) -> Iterator[None]:
         handle = call(driver.cuDeviceGet, self.gpu)
         try:
-            with current(call(driver.cuDevicePrimaryCtxRetain, handle)):
+            with Current(call(driver.cuDevicePrimaryCtxRetain, handle)):
                 yield
         finally:
             driver.cuDevicePrimaryCtxRelease(handle)

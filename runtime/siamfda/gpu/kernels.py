@@ -42,9 +42,8 @@ class Kernels:
             (value, ctypes.c_float if isinstance(value, float) else ctypes.c_int) for value in launch.scalars
         ]
         arguments = [*((int(pointer), ctypes.c_void_p) for pointer in pointers), *scalars]
-        self.enqueue(
-            launch.kernel, (launch.blocks, batch, 1), launch.threads, arguments, stream or self.device.stream
-        )
+        grid = launch.blocks, batch, launch.cluster if self.device.sm >= HOPPER else 1
+        self.enqueue(launch.kernel, grid, launch.threads, arguments, stream or self.device.stream)
 
     def enqueue(
         self,

@@ -1,6 +1,7 @@
 """How each kernel is launched: its name, its threads for one sample, and its arguments after the pointers."""
 
 import math
+import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,15 +12,10 @@ from siamfda.errors import BackendError
 THREADS = 128
 ACTIVATIONS = ("", "Relu", "Sigmoid")
 # These mirror constants of the kernels' sources.
-STRIP, POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 5, 512, 256, 4
-WINDOW = np.dtype(
-    [
-        ("pixels", "u8"),
-        ("strides", "i8", 3),
-        *((name, "i4") for name in ("width", "height", "left", "top", "side")),
-        ("fill", "i4", 3),
-    ]
-)
+STRIP, STRIP_PACKS, POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 5, 8, 512, 512, 4
+MAX_CLUSTER, POOL_BLOCK_POSITIONS = 8, 128
+# A crop's window: address, three strides, the picture's width and height, left, top, side, and three of fill.
+WINDOW = struct.Struct("=Q3q8i")
 
 
 class Launch(NamedTuple):
@@ -27,6 +23,7 @@ class Launch(NamedTuple):
     blocks: int
     threads: int
     scalars: tuple[int | float, ...]
+    cluster: int = 1  # blocks that share each block's work, on a GPU that has clusters
 
 
 class Tiling(NamedTuple):
@@ -42,10 +39,11 @@ class Tiling(NamedTuple):
 
 
 FLOAT_COLUMNS = (64, 128)
+# Each of these is the quickest for some layer of the paper's model.
 TILINGS = [
-    Tiling(rows, columns, split)
-    for rows, columns in ((64, 32), (64, 64), (64, 128), (128, 64), (128, 128), (128, 256))
-    for split in (1, 2, 4)
+    *(Tiling(64, columns, split) for columns in (32, 64, 128) for split in (1, 2, 4)),
+    *(Tiling(128, columns, split) for columns in (128, 256) for split in (1, 2)),
+    Tiling(128, 64, 1),
 ]
 
 
@@ -98,7 +96,8 @@ class Launches:
 
     def correlation(self, size: int, channels: int, kernel: int) -> Launch:
         result = size - kernel + 1
-        threads = result * math.ceil(result / STRIP) * self._packs(channels)
+        packs = math.ceil(self._packs(channels) / STRIP_PACKS) * STRIP_PACKS
+        threads = result * math.ceil(result / STRIP) * packs
         return self._each(self._name("correlation", kernel), threads, size, channels)
 
     def softmax_pool(self, size: int, channels: int) -> Launch:
@@ -106,7 +105,8 @@ class Launches:
             raise BackendError(
                 f"softmax pooling does not take {channels} channels; use a width of 256 or less"
             )
-        return Launch(self._name("softmax_pool"), 1, POOL_THREADS, (size * size, channels))
+        cluster = min(math.ceil(size * size / POOL_BLOCK_POSITIONS), MAX_CLUSTER)
+        return Launch(self._name("softmax_pool"), 1, POOL_THREADS, (size * size, channels), cluster)
 
     def channel_mean(self, size: int, channels: int) -> Launch:
         blocks = math.ceil(self._packs(channels) / MEAN_PACKS)

@@ -1,10 +1,10 @@
 """What cuDNN and TensorRT share: upload the windows, replay one CUDA graph, read the maps."""
 
+import bisect
 import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from siamfda.backends.base import Backend, Maps, Request
 from siamfda.errors import InputError
 from siamfda.frames import Window
-from siamfda.gpu.device import Device
+from siamfda.gpu.device import Current, Device
 from siamfda.gpu.kernels import Kernels
 from siamfda.gpu.uploads import WindowUploads
 from siamfda.graphs.editing import parse, shapes
@@ -35,7 +35,7 @@ class Program(ABC):
 def split_batch(count: int, sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
     """How many windows to run at which prepared size. A size is padded only if it is over half full."""
     while count:
-        size = max(size for size in sizes if size < 2 * count)
+        size = sizes[bisect.bisect_left(sizes, 2 * count) - 1]
         yield min(count, size), size
         count -= min(count, size)
 
@@ -110,16 +110,13 @@ class Pipeline(Backend):
 
         return self.gpu.capture(enqueue)
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._lock:
-            if not self._release.alive:
-                raise InputError("the model is closed; load it again")
-            with self.gpu.current():
-                yield
+    def _current(self) -> Current:
+        if not self._release.alive:
+            raise InputError("the model is closed; load it again")
+        return self.gpu.current()
 
     def template(self, window: Window) -> np.ndarray:
-        with self._turn():
+        with self._lock, self._current():
             self._uploads.send([window], self.geometry.template_size)
             self._replay_template()
             self.gpu.wait()
@@ -127,20 +124,16 @@ class Pipeline(Backend):
             return kernels.astype(np.float32, order="C")
 
     def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
-        with self._turn():
-            maps, done = (
-                Maps(*(np.empty((len(windows), *part.shape[1:]), np.float32) for part in self.maps)),
-                0,
-            )
+        with self._lock, self._current():
+            parts, done = [], 0
             for count, batch in split_batch(len(windows), self.batch_sizes):
                 self._send_kernels(kernels[done : done + count])
                 self._uploads.send(windows[done : done + count], self.geometry.search_size)
                 self._replay_search[batch]()
                 self.gpu.wait()
-                for whole, part in zip(maps, self.maps, strict=True):
-                    whole[done : done + count] = part[:count]
+                parts.append(Maps(self.maps.cls[:count].copy(), self.maps.loc[:count].copy()))
                 done += count
-            return maps
+        return Maps.joined(parts)
 
     def _send_kernels(self, kernels: Sequence[np.ndarray]) -> None:
         """A target usually has the same slot as in the last frame, and then nothing is sent."""
