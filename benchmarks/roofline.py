@@ -53,9 +53,7 @@ def pascal_estimate(efficiency):
 
 if __name__ == "__main__":
     for half, name in enumerate(("FP32", "FP16")):
-        print(
-            f"{name}: {len(costs(half))} layers, {sum(row[0] for row in costs(half)) / 1e9:.1f} GFLOP a target"
-        )
+        print(f"{name}: {len(costs(half))} layers, {sum(row[0] for row in costs(half)) / 1e9:.1f} GFLOP each")
         for card in filter(lambda card: CARDS[card][half], CARDS):
             one, many = (1000 * floor(card, half, batch) for batch in (1, 32))
             print(f"  {card}: floor {one:.2f} ms for 1 target, {many:.1f} ms for 32")

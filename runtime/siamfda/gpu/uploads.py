@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from operator import attrgetter
 
+import cv2
 import numpy as np
 
 from siamfda.frames import MAX_FRAME_SIDE, ArrayFrame, Bounds, Frame, Window
@@ -61,9 +62,10 @@ class WindowUploads:
         start, (height, width, _) = self.used, pixels.shape
         self.used += pixels.size
         staged = self.staging[start : self.used]
-        staged.reshape(pixels.shape)[...] = pixels
+        # OpenCV spreads a conversion over the cores, and not a plain copy. A stride of -1 undoes it.
+        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, staged.reshape(pixels.shape))
         if start == self.header:
             self.head = self.used
         else:  # at once, to overlap the next window's copy
             self.device.upload(self.address + start, staged)
-        return self.address + start, 3 * width, 3, 1, width, height
+        return self.address + start + 2, 3 * width, 3, -1, width, height
