@@ -54,7 +54,7 @@ def video(tmp_path_factory):
 
 def decode(path):
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         for _ in container.decode(video=0):
             pass
 
@@ -77,13 +77,14 @@ def test_a_file(side_by_side, video, device, size):
     track(size, device)  # builds any engine
     steps = {
         "siamfda: decoding alone": partial(decode, path),
+        "siamfda: loading alone": lambda: siamfda.Model(device=device).close(),
         "siamfda: tracking alone": partial(track, size, device),
         "siamfda: fda-run to .csv": partial(track_file, path, device, "csv"),
     }
     side_by_side(
         f"a {size} file on {device}, a frame, load included",
         steps,
-        5 if device == "cpu" else 2,
+        7 if device == "cpu" else 3,
         1,
         FRAMES[size],
     )

@@ -59,6 +59,11 @@ __device__ inline size_t pixel(int row, int column, int size, int channels) {
     return ((size_t(blockIdx.y) * size + row) * size + column) * channels;
 }
 
+// That of the nearest pixel in the map. Loads from it need no branch, which would make each wait for the last.
+__device__ inline size_t clamped_pixel(int row, int column, int size, int channels) {
+    return pixel(min(max(row, 0), size - 1), min(max(column, 0), size - 1), size, channels);
+}
+
 // Sums each value over the threads that lie `stride` apart in each run of `lanes`. Both are powers of two up to
 // 32, and the whole warp must call it.
 template <int Count>

@@ -14,9 +14,8 @@ __global__ void max_pool(const T* in, T* out, int size, int channels) {
 #pragma unroll
     for (int tap = 0; tap < 9; ++tap) {
         // A clamped tap repeats one inside the window, which cannot change a maximum.
-        const int row = min(max(2 * at.row + tap / 3 - 1, 0), size - 1);
-        const int column = min(max(2 * at.column + tap % 3 - 1, 0), size - 1);
-        Floats<T> values = load(in + pixel(row, column, size, channels) + at.channel);
+        const int row = 2 * at.row + tap / 3 - 1, column = 2 * at.column + tap % 3 - 1;
+        Floats<T> values = load(in + clamped_pixel(row, column, size, channels) + at.channel);
 #pragma unroll
         for (int c = 0; c < Pack<T>::size; ++c) highest[c] = tap ? fmaxf(highest[c], values[c]) : values[c];
     }

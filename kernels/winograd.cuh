@@ -53,8 +53,7 @@ __global__ void winograd_spread(const T* in, const float* matrix, T* out, int si
     if (!tile.exists) return;
     const auto read = [&](int i, int j) {
         const int row = tile.row + i * dilation - padding, column = tile.column + j * dilation - padding;
-        // Clamped, since a branch would make each load wait for the last.
-        const float value = in[pixel(min(max(row, 0), size - 1), min(max(column, 0), size - 1), size, channels) + tile.channel];
+        const float value = in[clamped_pixel(row, column, size, channels) + tile.channel];
         return min(row, column) >= 0 && max(row, column) < size ? value : 0;
     };
     transform<kTileInputs>(matrix, read, [&](int i, int j, float value) {

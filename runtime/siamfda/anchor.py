@@ -40,6 +40,5 @@ class Anchor(NamedTuple):
 
     def correct(self, match: Match) -> Match:
         (x, y), w, h = match.box.centre, match.box.w, match.box.h
-        return match._replace(
-            box=Box.around(x + self.right * w, y + self.down * h, self.width * w, self.height * h)
-        )
+        box = Box.around(x + self.right * w, y + self.down * h, self.width * w, self.height * h)
+        return Match(box, match.score, match.penalty, match.map)

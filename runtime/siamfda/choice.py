@@ -152,7 +152,7 @@ class Chooser:
             penalties = np.exp(terms[:, 2] * (1 - change))
             merits = terms[:, 4] * penalties * scores + terms[:, 3] * self.hann
             usable = np.isfinite(change + logits)
-        if not usable.all():
+        if np.count_nonzero(usable) < usable.size:
             scores, merits = np.where(usable, scores, np.float32(0)), np.where(usable, merits, -1)
 
         matches = []

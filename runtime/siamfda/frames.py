@@ -1,6 +1,7 @@
 """What counts as a frame, and the limits on its size."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,11 +16,25 @@ MAX_FRAME_SIDE = 16384
 MAX_FRAME_PIXELS = 8192 * 8192
 
 
+class Subsampled(NamedTuple):
+    """A picture as a decoder left it: 8-bit Y, U and V planes, the right way up."""
+
+    planes: list[np.ndarray]
+    steps: list[tuple[int, int]]  # the picture's pixels to one of each plane's, across and down
+    to_bgr: np.ndarray  # 3×4
+    levels: Callable[[Colour], Sequence[float]]  # a colour's Y, U and V
+
+    @property
+    def pixel_bytes(self) -> float:
+        return 1 + 2 / (self.steps[1][0] * self.steps[1][1])
+
+
 class Frame(ABC):
     """A picture that yields BGR pixels a region at a time, so that a tracker pays only for its window."""
 
     width: int
     height: int
+    subsampled: Subsampled | None = None  # where a GPU can take the planes as they are
 
     @abstractmethod
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:

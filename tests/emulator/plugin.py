@@ -14,4 +14,4 @@ def pytest_configure(config):
 
     install_cudnn(config.emulated_driver)
     install_tensorrt(config.emulated_driver)
-    device.TIMING_REPEATS = 1
+    device.TIMING_REPEATS = device.TIMING_ROUNDS = 1

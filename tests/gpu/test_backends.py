@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
+import av
+import cv2
 import numpy as np
 import pytest
 
@@ -13,6 +15,7 @@ from siamfda.check.cli import main as check
 from siamfda.errors import NotInstalledError
 from siamfda.frames import Window, as_frame
 from siamfda.plan import read_plan
+from siamfda.video.yuv import Display, YuvFrame
 from siamfda_export.cli import main as export
 from siamfda_export.planning import sample_crops
 from tests.helpers import SCENE, assert_maps, iou
@@ -99,6 +102,22 @@ def test_frames_on_the_device_give_the_hosts_pixels_and_maps(gpu, batched, layou
         for f in (frame, as_frame(host))
     ]
     assert_maps(*maps)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "size"),
+    [("yuv420p", (640, 360)), ("yuvj422p", (640, 360)), ("yuv444p", (333, 217)), ("yuv420p", (333, 217))],
+)
+def test_decoded_frames_are_cropped_as_on_the_host(gpu, pixels, size):
+    from siamfda.check.kernels import crop_error
+    from siamfda.gpu.kernels import Kernels
+
+    decoded = av.VideoFrame.from_ndarray(cv2.resize(SCENE.frame(3), size), "bgr24").reformat(format=pixels)
+    frame = YuvFrame(decoded, Display(*size))
+    assert bool(frame.subsampled) == ((pixels, size) != ("yuv420p", (333, 217)))
+    with gpu.current():
+        # A level of chroma is two of blue, and OpenCV 4 rounds a sample's place to 1/32 of a pixel.
+        assert crop_error(Kernels(gpu, np.float32), frame) <= 6
 
 
 def test_threads_share_a_model(batched):

@@ -47,7 +47,7 @@ class Backend(ABC):
 
     @abstractmethod
     def template(self, window: Window) -> np.ndarray:
-        """The target's correlation kernels, float32 [1, C, K, K]."""
+        """The target's correlation kernels, [1, C, K, K], in a type and order that suit this backend."""
 
     @abstractmethod
     def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:

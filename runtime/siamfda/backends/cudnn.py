@@ -66,7 +66,7 @@ class LayerProgram(Program):
         }
 
     def _upload(self, layer: Layer) -> list[int]:
-        dtype = self.kernels.launches.dtype if layer.op == "conv" else np.float32
+        dtype = self.kernels.launches.dtype if layer.op in ("conv", "depthwise") else np.float32
         return [self.device.constant(array.astype(dtype, copy=False)) for array in layer.weights]
 
     def _step(self, layer: Layer, weights: list[int], batch: int) -> Callable[[Lane], None]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from siamfda.backends.verify import relative_error
 from siamfda.check import references
-from siamfda.frames import ArrayFrame, Window
+from siamfda.frames import ArrayFrame, Frame, Window
 from siamfda.gpu.kernels import Kernels
 from siamfda.gpu.launches import Launch
 from siamfda.gpu.uploads import WindowUploads
@@ -41,6 +41,10 @@ def _cases(kernels: Kernels) -> Iterator[Case]:
 
     for size, channels, side in ((29, 1536, 5), (13, 384, 3), (5, 8, 5), (9, 24, 3)):
         yield case(launches.correlation(size, channels, side), [maps(size, channels), maps(side, channels)])
+    for size, channels, side, stride, padding in ((31, 64, 5, 2, 1), (15, 96, 3, 1, 1), (4, 8, 5, 1, 2)):
+        walk = stride, padding, "Relu" * (stride > 1)
+        arrays = [maps(size, channels), maps(side, channels)[0], maps(1, channels)[0, 0, 0]]
+        yield case(launches.depthwise(size, channels, side, *walk), arrays, *walk)
     # The largest spread gives logits that would overflow an unshifted softmax.
     for size, channels, spread in (
         (31, 128, 1),
@@ -111,10 +115,9 @@ def kernel_errors(kernels: Kernels) -> dict[str, float]:
     return worst
 
 
-def crop_error(kernels: Kernels) -> float:
-    """The crop kernel's largest difference from the host's crop, in grey levels."""
-    rng = np.random.default_rng(0)
-    frame = ArrayFrame(rng.integers(0, 256, (300, 400, 3), np.uint8))
+def crop_error(kernels: Kernels, frame: Frame | None = None) -> float:
+    """The crop kernel's largest difference from the host's crop, in grey levels; by default on noise."""
+    frame = frame or ArrayFrame(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8))
     squares = [
         (20, 10, 255),
         (50, 60, 31),
@@ -129,7 +132,11 @@ def crop_error(kernels: Kernels) -> float:
     for size, planar in ((255, True), (127, False)):
         crops = np.stack([window.crop(size) for window in windows]).astype(kernels.launches.dtype)
         expected = crops.transpose(0, 3, 1, 2) if planar else np.pad(crops, ((0, 0), (0, 0), (0, 0), (0, 1)))
-        uploads.send(windows, size)
-        (result,) = _run(kernels, kernels.launches.crop(size, planar), [uploads.address], [expected])
-        worst = max(worst, float(np.nan_to_num(np.abs(result - expected), nan=np.inf).max()))
+        # Together the windows share one upload, and alone each has its own.
+        for part in (slice(None), *(slice(index, index + 1) for index in range(len(windows)))):
+            uploads.send(windows[part], size)
+            (result,) = _run(
+                kernels, kernels.launches.crop(size, planar), [uploads.address], [expected[part]]
+            )
+            worst = max(worst, float(np.nan_to_num(np.abs(result - expected[part]), nan=np.inf).max()))
     return worst

@@ -20,6 +20,13 @@ def convolution(x: np.ndarray, weight: np.ndarray, stride: int, padding: int, di
     return np.concatenate([np.tensordot(*pair, ((3, 4, 5), (3, 1, 2))) for pair in pairs], 3)
 
 
+def depthwise(
+    x: np.ndarray, weight: np.ndarray, bias: np.ndarray, stride: int, padding: int, activation: str
+) -> np.ndarray:
+    padded = np.pad(x, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
+    return activate(correlation(padded, weight[None])[:, ::stride, ::stride] + bias, activation)
+
+
 def _tile_places(side: int, along: int, dilation: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns that index a map as [along, along, side, side]."""
     starts = winograd.tile_starts(winograd.OUTPUTS * dilation * along, dilation)[:along]

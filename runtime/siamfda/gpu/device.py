@@ -10,7 +10,7 @@ from cuda.bindings import driver
 
 from siamfda.errors import BackendError, DeviceError, NotInstalledError, OutOfMemoryError
 
-TIMING_REPEATS = 10
+TIMING_REPEATS, TIMING_ROUNDS = 10, 3
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -107,7 +107,10 @@ class Device:
 
     def upload(self, address: int, array: np.ndarray) -> None:
         """Queue a copy of a contiguous array, which must stay as it is until `wait`."""
-        call(driver.cuMemcpyHtoDAsync, address, array.ctypes.data, array.nbytes, self.stream)
+        self.copy_in(address, array.ctypes.data, array.nbytes)
+
+    def copy_in(self, address: int, source: int, size: int) -> None:
+        call(driver.cuMemcpyHtoDAsync, address, source, size, self.stream)
 
     def download(self, array: np.ndarray, address: int) -> None:
         call(driver.cuMemcpyDtoHAsync, array.ctypes.data, address, array.nbytes, self.stream)
@@ -151,12 +154,14 @@ class Device:
         try:
             with self.owned:
                 replay, start, end = self.capture(repeatedly), self.new_event(True), self.new_event(True)
-                replay()
-                call(driver.cuEventRecord, start, self.stream)
-                replay()
-                call(driver.cuEventRecord, end, self.stream)
-                self.wait()
-                return float(call(driver.cuEventElapsedTime, start, end)) / 1000 / TIMING_REPEATS
+                milliseconds = []
+                for _ in range(TIMING_ROUNDS):  # the first is cold, and another program may disturb any
+                    call(driver.cuEventRecord, start, self.stream)
+                    replay()
+                    call(driver.cuEventRecord, end, self.stream)
+                    self.wait()
+                    milliseconds.append(float(call(driver.cuEventElapsedTime, start, end)))
+                return min(milliseconds) / 1000 / TIMING_REPEATS
         finally:
             self.owned = outer
 

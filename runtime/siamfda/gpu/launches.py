@@ -1,7 +1,7 @@
 """How each kernel is launched: its name, its threads for one sample, and its arguments after the pointers."""
 
+import itertools
 import math
-import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,10 +12,9 @@ from siamfda.errors import BackendError
 THREADS = 128
 ACTIVATIONS = ("", "Relu", "Sigmoid")
 # These mirror constants of the kernels' sources.
-STRIP, STRIP_PACKS, POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 5, 8, 512, 512, 4
+PATCH_ROWS, PATCH_COLUMNS, PATCH_CHANNELS, RUN_CHANNELS = 1, 5, 4, 64
+POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 512, 512, 4
 MAX_CLUSTER, POOL_BLOCK_POSITIONS = 8, 128
-# A crop's window: address, three strides, the picture's width and height, left, top, side, and three of fill.
-WINDOW = struct.Struct("=Q3q8i")
 
 
 class Launch(NamedTuple):
@@ -84,7 +83,11 @@ class Launches:
             "copy_block",
             "head_maps",
         )
-        variants = [("correlation", 3), ("correlation", 5), ("crop", "true"), ("crop", "false")]
+        variants = [
+            *itertools.product(("correlation", "depthwise"), (3, 5)),
+            ("crop", "true"),
+            ("crop", "false"),
+        ]
         names = [*map(self._name, plain), *(self._name(*variant) for variant in variants)]
         if not self.half:
             names += map(self._name, ("winograd_spread", "winograd_collect"))
@@ -96,9 +99,17 @@ class Launches:
 
     def correlation(self, size: int, channels: int, kernel: int) -> Launch:
         result = size - kernel + 1
-        packs = math.ceil(self._packs(channels) / STRIP_PACKS) * STRIP_PACKS
-        threads = result * math.ceil(result / STRIP) * packs
+        self._packs(channels)
+        patches = math.ceil(result / PATCH_ROWS) * math.ceil(result / PATCH_COLUMNS)
+        threads = patches * math.ceil(channels / RUN_CHANNELS) * (RUN_CHANNELS // PATCH_CHANNELS)
         return self._each(self._name("correlation", kernel), threads, size, channels)
+
+    def depthwise(
+        self, size: int, channels: int, kernel: int, stride: int, padding: int, activation: str
+    ) -> Launch:
+        threads = ((size + 2 * padding - kernel) // stride + 1) ** 2 * self._packs(channels)
+        scalars = size, channels, stride, padding, int(activation == "Relu")
+        return self._each(self._name("depthwise", kernel), threads, *scalars)
 
     def softmax_pool(self, size: int, channels: int) -> Launch:
         if self._packs(channels) > 32:

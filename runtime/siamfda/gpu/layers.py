@@ -1,4 +1,4 @@
-"""From a graph in fused form to a list of layers: cuDNN's convolutions and our kernels, channels last."""
+"""From a graph in fused form to a list of layers: convolutions and our other kernels, channels last."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from siamfda.graphs.editing import attributes, constants, parse, shapes
 from siamfda.graphs.half import add_headroom
 
 Shapes = dict[str, tuple[int, ...]]  # channels, size, size
+ABSORBS = {"conv": ("Add", "Relu"), "depthwise": ("Relu",), "linear": ("Relu", "Sigmoid")}
 
 
 @dataclass
@@ -46,7 +47,8 @@ class _Lowering:
     def absorb(self, tensor: str, node: onnx.NodeProto) -> Layer:
         """Take `node` into the convolution that made `tensor`, which moves to the end of the list."""
         index = next(index for index, layer in enumerate(self.layers) if tensor in layer.outputs)
-        if self.readers[tensor] > 1 or self.layers[index].options.get("activation") != "":
+        takes = ABSORBS.get(self.layers[index].op, ())
+        if self.readers[tensor] > 1 or node.op_type not in takes or self.layers[index].options["activation"]:
             raise _unsupported(node)
         layer = self.layers.pop(index)
         layer.outputs = list(node.output)
@@ -118,6 +120,21 @@ class _Lowering:
         stride, padding, dilation = (
             given.get(name, [usual])[0] for name, usual in (("strides", 1), ("pads", 0), ("dilations", 1))
         )
+        if weight.shape[:2] == (channels, 1) and weight.shape[2] in (3, 5) and dilation == 1:
+            walk = {"kernel": weight.shape[2], "stride": stride, "padding": padding}
+            taps = weight[:, 0].transpose(1, 2, 0)
+            self.emit(
+                "depthwise",
+                node.input[:1],
+                node,
+                taps,
+                bias,
+                size=size,
+                channels=channels,
+                **walk,
+                activation="",
+            )
+            return
         weight = weight.transpose(0, 2, 3, 1)
         self.emit(
             "conv",

@@ -120,8 +120,10 @@ class Pipeline(Backend):
             self._uploads.send([window], self.geometry.template_size)
             self._replay_template()
             self.gpu.wait()
-            kernels = self._kernels_out.transpose(0, 3, 1, 2) if self.channels_last else self._kernels_out
-            return kernels.astype(np.float32, order="C")
+            kernels = (
+                self._kernels_out.copy()
+            )  # as the device stores them, so that sending them is a plain copy
+        return kernels.transpose(0, 3, 1, 2) if self.channels_last else kernels
 
     def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
         with self._lock, self._current():

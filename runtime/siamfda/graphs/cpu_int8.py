@@ -77,7 +77,7 @@ class _Quantised:
             return None
 
         def convolve(*filters: Any, bias: tuple[np.ndarray, ...] = (), **options: Any) -> str:
-            inputs = *self.as_bytes(builder, first), *filters, *grid, *bias
+            inputs: list[Any] = [*self.as_bytes(builder, first), *filters, *grid, *bias]
             return builder.add("QLinearConv", *inputs, domain=CONTRIB, channels_last=1, **options)
 
         if op == "Conv":

@@ -1,5 +1,7 @@
 """INT8's grids, and the portable form: quantise and dequantise nodes on the tensors that have ranges."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -54,7 +56,7 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges) -> None:
     weights, after_relu = constants(model), activated(model)
     rounded: dict[str, str] = {}
 
-    def round_trip(builder: Builder, tensor: str | np.ndarray, grid: Grid, **options: int) -> str:
+    def round_trip(builder: Builder, tensor: str | np.ndarray, grid: Grid, **options: Any) -> str:
         levels = builder.add("QuantizeLinear", tensor, *grid, **options)
         return builder.add("DequantizeLinear", levels, *grid, **options)
 

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import av
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from siamfda.crop import Colour, resizing, sample
-from siamfda.frames import ArrayFrame, Frame, Window
+from siamfda.frames import ArrayFrame, Frame, Subsampled, Window
 
 _PLANAR = re.compile(r"yuv[aj]?4[0-4][0-4]p(\d+le)?")
 # The red and blue shares of luma, by FFmpeg's number for the colour space. Any other is BT.601.
@@ -65,17 +65,28 @@ def _colour_matrices(space: int, full: bool, bits: int) -> tuple[np.ndarray, np.
     return np.linalg.inv(to_yuv)[:3], to_yuv[:3]
 
 
+@lru_cache
+def _levels(space: int, full: bool, bits: int, colour: Colour) -> list[float]:
+    return list((_colour_matrices(space, full, bits)[1] @ (*colour, 1)).tolist())
+
+
 class YuvFrame(Frame):
     def __init__(self, decoded: av.VideoFrame, display: Display) -> None:
         self.display, self.width, self.height = display, display.width, display.height
         layout = decoded.format
         bits = layout.components[0].bits
         full = decoded.color_range == _FULL_RANGE or layout.name.startswith("yuvj")
-        self.to_bgr, self.to_yuv = _colour_matrices(decoded.colorspace, full, bits)
+        self.to_bgr = _colour_matrices(decoded.colorspace, full, bits)[0]
+        self.levels = partial(_levels, decoded.colorspace, full, bits)
         self.planes = [
             np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
             for plane in decoded.planes[:3]
         ]
+        sizes = [plane.shape[::-1] for plane in self.planes]
+        upright = display == Display(*sizes[0])
+        if bits == 8 and upright and not (self.width % sizes[1][0] or self.height % sizes[1][1]):
+            steps = [(self.width // across, self.height // down) for across, down in sizes]
+            self.subsampled = Subsampled(self.planes, steps, self.to_bgr, self.levels)
 
     def _bgr(self, planes: list[np.ndarray]) -> np.ndarray:
         bgr = cv2.transform(cv2.merge(planes), self.to_bgr)
@@ -85,7 +96,7 @@ class YuvFrame(Frame):
         """Resampling and colour conversion are both linear, so the cheaper order serves."""
         step = window.side / size
         to_shown = resizing(window.left, window.top, step, step)
-        fills = (self.to_yuv @ (*window.fill, 1)).tolist()
+        fills = self.levels(window.fill)
         return self._bgr(
             [
                 sample(plane, _to_stored(self.display, *plane.shape[::-1]) @ to_shown, size, [fill])
