@@ -69,7 +69,7 @@ def test_other_work(side_by_side, models):
     with siamfda.Model(device="cuda") as lite:
         paper, starter = next(iter(models.values())), siamfda.Tracker(next(iter(models.values())))
         steps = {
-            "siamfda paper, 8 targets": held_steady(paper, 8),
+            **{f"siamfda paper, {count} targets": held_steady(paper, count) for count in (1, 8, 32)},
             "siamfda paper, init": lambda: starter.init(frames[0], box),
             **{
                 f"siamfda Lite, {size}": following(siamfda.Tracker(lite), size)

@@ -10,6 +10,9 @@ import numpy as np
 
 CLOCK = Fraction(1, 90_000)
 BT601, LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what OpenCV's conversion gives
+# Each thread, and each frame of lookahead, holds about 20 and 7 MB of a 1080p video.
+X264 = {"preset": "veryfast", "crf": "20", "bf": "0", "x264-params": "rc-lookahead=4:sync-lookahead=0"}
+MAX_THREADS = 4  # about as many as one drawing thread can feed
 
 
 class Encoder:
@@ -17,15 +20,13 @@ class Encoder:
         # Written in fragments, each whole in itself, and turned into a plain MP4 when it is closed.
         options = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
         self.container = av.open(f"file:{path}", "w", "mp4", container_options=options)
-        self.stream = self.container.add_stream(
-            "libx264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast", "crf": "20", "bf": "0"}
-        )
+        self.stream = self.container.add_stream("libx264", Fraction(rate).limit_denominator(1001), dict(X264))
         self.size = (width + width % 2, height + height % 2)  # 4:2:0 needs even sides
         codec = self.stream.codec_context
         codec.width, codec.height = self.size
         codec.pix_fmt, codec.colorspace, codec.color_range = "yuv420p", BT601, LIMITED_RANGE
         self.stream.time_base = codec.time_base = CLOCK
-        codec.thread_type = "AUTO"
+        codec.thread_type, codec.thread_count = "AUTO", min(cv2.getNumberOfCPUs() + 1, MAX_THREADS)
         self.path = path
         self.origin: float | None = None
         self.last = -1
