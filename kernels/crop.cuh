@@ -27,6 +27,8 @@ struct Window {
     float fill[3];  // for each plane
 };
 
+static_assert(sizeof(Plane) == 48 && sizeof(Picture) == 200 && sizeof(Window) == 224, "as the host packs them");
+
 template <typename T>
 struct alignas(4 * sizeof(T)) Pixel {
     T values[4];

@@ -1,6 +1,6 @@
 // A depthwise convolution with its bias and any ReLU. `weight` is [K, K, channels].
 //
-// cuDNN would compile one for each shape at every load. Launch one thread for each pack of the output.
+// cuDNN's take seconds to set up at every load. Launch one thread for each pack of the output.
 #pragma once
 #include "common.cuh"
 

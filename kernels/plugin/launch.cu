@@ -12,11 +12,10 @@ cudaError_t correlate(const void* search, const void* kernels, void* out, int ba
                       int channels, cudaStream_t stream) {
     if (channels % Pack<T>::size || (kernel_size != 3 && kernel_size != 5)) return cudaErrorInvalidValue;
     const int result = size - kernel_size + 1;
-    const auto parts = [](int whole, int part) { return (whole + part - 1) / part; };
-    const int patches = parts(result, kPatchRows) * parts(result, kPatchColumns);
-    const int threads = patches * parts(channels, kRunChannels) * (kRunChannels / kPatchChannels);
+    const int packs = (channels / Pack<T>::size + kStripPacks - 1) / kStripPacks * kStripPacks;
+    const int threads = result * ((result + kStrip - 1) / kStrip) * packs;
     const auto kernel = kernel_size == 3 ? correlation<T, 3> : correlation<T, 5>;
-    kernel<<<dim3(parts(threads, kThreads), batch), kThreads, 0, stream>>>(
+    kernel<<<dim3((threads + kThreads - 1) / kThreads, batch), kThreads, 0, stream>>>(
         static_cast<const T*>(search), static_cast<const T*>(kernels), static_cast<T*>(out), size, channels);
     return cudaGetLastError();
 }

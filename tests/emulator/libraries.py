@@ -68,7 +68,6 @@ def install_cudnn(driver):
             array(list(pack)[-1]).copy_(y)
 
         build_operation_graph = deselect_numeric_notes = deselect_workspace_greater_than = lambda *_: None
-        deselect_behavior_notes = deselect_numeric_notes
         get_execution_plan_count = get_workspace_size_plan_at_index = lambda *_: 2
 
     vars(cudnn).update(

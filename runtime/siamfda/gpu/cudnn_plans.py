@@ -106,9 +106,6 @@ def cudnn_plans(
     except (cudnn.cudnnGraphNotSupportedError, RuntimeError):
         return
     graph.deselect_numeric_notes([*barred, notes.NONDETERMINISTIC])
-    graph.deselect_behavior_notes(
-        [cudnn.behavior_note.RUNTIME_COMPILATION]
-    )  # they would compile at every load
     graph.deselect_workspace_greater_than(WORKSPACE_BYTES)
     for index in range(graph.get_execution_plan_count()) if only is None else [only]:
         try:

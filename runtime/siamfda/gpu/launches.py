@@ -12,8 +12,7 @@ from siamfda.errors import BackendError
 THREADS = 128
 ACTIVATIONS = ("", "Relu", "Sigmoid")
 # These mirror constants of the kernels' sources.
-PATCH_ROWS, PATCH_COLUMNS, PATCH_CHANNELS, RUN_CHANNELS = 1, 5, 4, 64
-POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 512, 512, 4
+STRIP, STRIP_PACKS, POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 5, 8, 512, 512, 4
 MAX_CLUSTER, POOL_BLOCK_POSITIONS = 8, 128
 
 
@@ -99,9 +98,8 @@ class Launches:
 
     def correlation(self, size: int, channels: int, kernel: int) -> Launch:
         result = size - kernel + 1
-        self._packs(channels)
-        patches = math.ceil(result / PATCH_ROWS) * math.ceil(result / PATCH_COLUMNS)
-        threads = patches * math.ceil(channels / RUN_CHANNELS) * (RUN_CHANNELS // PATCH_CHANNELS)
+        packs = math.ceil(self._packs(channels) / STRIP_PACKS) * STRIP_PACKS
+        threads = result * math.ceil(result / STRIP) * packs
         return self._each(self._name("correlation", kernel), threads, size, channels)
 
     def depthwise(

@@ -13,7 +13,7 @@ from siamfda.gpu.own_convolutions import own_convolutions
 Enqueue = Callable[[Pointers, Lane], None]
 Choice = list[int]  # a kind, and an index among that kind's candidates
 PLAIN, FUSED, OURS = range(3)
-CUDNN_CANDIDATES = 4  # of each kind, from the top of cuDNN's own ranking
+CUDNN_CANDIDATES = 4  # of each kind; building one may mean compiling it
 
 
 class Planner:
