@@ -128,7 +128,7 @@ def test_the_fda_product_does_not_overflow_fp16():
 
 
 @pytest.mark.parametrize(
-    "change", [{"context": "non-local"}, {"context": "none"}, {"se": False}, {"tower": 2}]
+    "change", [{"context": "non-local"}, {"context": "none"}, {"se": False}, {"tower": 2}, {"width": 24}]
 )
 def test_ablations_export(change):
     plan = make_plan(untrained_network(replace(LITE, **change)))
@@ -160,6 +160,13 @@ def test_calibration_keeps_fp32_to_the_bit_and_int8_close(oracles, name):
     assert calibrated.graphs["search"] != plan.graphs["search"]
     assert all(map(np.array_equal, cpu_maps(calibrated, "fp32"), cpu_maps(plan, "fp32")))
     assert_maps(cpu_maps(calibrated, "int8"), plan.samples[2:], "int8")
+
+
+def test_unsigned_weights_give_the_same_int8_maps(monkeypatch):
+    plan = read_plan()
+    usual = cpu_maps(plan, "int8")
+    monkeypatch.setattr("siamfda.backends.onnxruntime.has_fast_int8", lambda: False)
+    assert max(map(relative_error, cpu_maps(plan, "int8"), usual)) < 0.02
 
 
 def test_one_huge_channel_does_not_spoil_int8():

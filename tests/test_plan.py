@@ -89,7 +89,7 @@ def test_unpacking_stays_in_its_folder(tmp_path):
 
 
 def test_fuzzed_plans_are_refused_or_whole():
-    small = replace(read_plan(), graphs={"template": b"t", "search": b"s"}, ranges={})
+    small = replace(read_plan(), graphs={"template": b"t", "search": b"s"}, ranges={}, int8=False)
     write_plan(small, path := Path("fuzz.plan"))
     original, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
     for _ in range(400):
@@ -117,7 +117,7 @@ def test_a_backend_that_disagrees_with_the_samples_is_not_used(spoil):
 
 def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, caplog):
     monkeypatch.setattr("siamfda.backends.onnxruntime.has_fast_int8", lambda: True)
-    plan = replace(read_plan(), int8=True)
+    plan = read_plan()
     plan = replace(
         plan, ranges={name: limits if name == "search" else (0, 0.01) for name, limits in plan.ranges.items()}
     )

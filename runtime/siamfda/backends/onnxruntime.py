@@ -57,10 +57,6 @@ def open_session(model: onnx.ModelProto, threads: int, provider: Any = CPU) -> o
     options.log_severity_level = 4
     # Idle threads would spin between frames, on cores that the decoder needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if (
-        not has_fast_int8()
-    ):  # there x86's fastest INT8 kernels saturate; the exact ones are three times slower
-        options.add_session_config_entry("session.x64quantprecision", "1")
     with _typed_errors():
         return onnxruntime.InferenceSession(
             model.SerializeToString(), options, [provider], enable_fallback=False
@@ -114,7 +110,7 @@ class Cpu(_OnnxRuntime):
         self.filters = {} if int8 else to_blocked(search, channel_block())
         if int8:
             pad_to_four_channels(search)
-            to_cpu_int8(search, plan.ranges)
+            to_cpu_int8(search, plan.ranges, signed_weights=has_fast_int8())
         else:
             take_bytes(search)
         to_standard(search)
