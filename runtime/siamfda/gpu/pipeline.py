@@ -120,9 +120,8 @@ class Pipeline(Backend):
             self._uploads.send([window], self.geometry.template_size)
             self._replay_template()
             self.gpu.wait()
-            kernels = (
-                self._kernels_out.copy()
-            )  # as the device stores them, so that sending them is a plain copy
+            # Kept as the device stores them, so that sending them is a plain copy.
+            kernels = self._kernels_out.copy()
         return kernels.transpose(0, 3, 1, 2) if self.channels_last else kernels
 
     def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
