@@ -45,7 +45,8 @@ __device__ inline Between between(int index, int size, int start, int side, int 
     const int unit = 2 * size * step, scaled = (2 * index + 1) * side + 2 * size * start - size * step;
     const int rest = (scaled % unit + unit) % unit, first = (scaled - rest) / unit;
     const float share = float(rest) / unit;
-    return exact ? Between{max(first, start), min(first + 1, start + side - 1), share} : Between{first, first + 1, share};
+    return exact ? Between{max(first, start), min(first + 1, start + side - 1), share}
+                 : Between{first, first + 1, share};
 }
 
 __device__ inline float sample(const Plane& plane, int y, int x, float fill) {
@@ -72,7 +73,8 @@ __global__ void crop(const Window* windows, T* out, int size) {
             y = between(index / size, size, window.top, window.side, plane.step_y, picture.exact);
         }
         const auto along = [&](int row) {
-            return sample(plane, row, x.first, window.fill[c]) * (1 - x.share) + sample(plane, row, x.second, window.fill[c]) * x.share;
+            return sample(plane, row, x.first, window.fill[c]) * (1 - x.share) +
+                   sample(plane, row, x.second, window.fill[c]) * x.share;
         };
         levels[c] = rintf(along(y.first) * (1 - y.share) + along(y.second) * y.share);
     }
@@ -81,7 +83,8 @@ __global__ void crop(const Window* windows, T* out, int size) {
 #pragma unroll
     for (int c = 0; c < 3; ++c) {
         const float* mix = picture.to_bgr[c];
-        result.values[c] = T(fminf(fmaxf(rintf(mix[0] * levels[0] + mix[1] * levels[1] + mix[2] * levels[2] + mix[3]), 0), 255));
+        result.values[c] =
+            T(fminf(fmaxf(rintf(mix[0] * levels[0] + mix[1] * levels[1] + mix[2] * levels[2] + mix[3]), 0), 255));
     }
 #pragma unroll
     for (int c = 0; c < 3 && Planar; ++c) out[(size_t(blockIdx.y) * 3 + c) * area + index] = result.values[c];

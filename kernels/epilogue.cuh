@@ -11,7 +11,8 @@ __global__ void epilogue(T* x, const T* bias, const T* residual, int size, int c
     const Place at = place<T>(size, channels);
     if (at.row >= size) return;
     const size_t index = pixel(at.row, at.column, size, channels) + at.channel;
-    store(x + index, finish(load(x + index), load(bias + at.channel), residual ? load(residual + index) : Floats<T>{}, rectify));
+    store(x + index,
+          finish(load(x + index), load(bias + at.channel), residual ? load(residual + index) : Floats<T>{}, rectify));
 }
 
 }  // namespace siamfda

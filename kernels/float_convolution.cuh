@@ -1,6 +1,6 @@
 // An FP32 convolution with its bias, residual and ReLU, as a matrix product without tensor cores.
 //
-// It is for Winograd's products above all: cuDNN has no quick way with many channels-last groups on Pascal.
+// It is for Winograd's products above all: cuDNN is slow at their many channels-last groups.
 // A block makes kFloatRows positions by Columns outputs, eight by eight a thread, so it has Columns threads.
 // Channels of a group must be a multiple of kDepth, and its outputs a multiple of Columns.
 #pragma once
@@ -39,7 +39,8 @@ __global__ void __launch_bounds__(Columns)
     // To load a step, each four threads take a row, in as many passes as the panel needs.
     constexpr int pass_rows = Columns / 4, passes = kFloatRows / pass_rows;
     const int load_row = threadIdx.x / 4, load_channel = threadIdx.x % 4 * 4;
-    x += pixel(0, 0, size, channels) + first_output / (outputs / (channels / group_channels)) * group_channels + load_channel;
+    x += pixel(0, 0, size, channels) + first_output / (outputs / (channels / group_channels)) * group_channels +
+         load_channel;
     weight += size_t(first_output + load_row) * depth + load_channel;
     int offsets[passes], tap = 0, channel = 0;  // of the rows' pixels under the tap; negative for padding
     Floats<float> next_pixels[passes], next_filters[4];
@@ -70,15 +71,18 @@ __global__ void __launch_bounds__(Columns)
     fetch();
     for (int done = 0, side = 0; done < depth; done += kDepth, side ^= 1) {
 #pragma unroll
-        for (int pass = 0; pass < passes; ++pass) pixels[side].put(load_row + pass * pass_rows, load_channel, next_pixels[pass]);
+        for (int pass = 0; pass < passes; ++pass)
+            pixels[side].put(load_row + pass * pass_rows, load_channel, next_pixels[pass]);
 #pragma unroll
-        for (int pass = 0; pass < 4; ++pass) filters[side].put(load_row + pass * pass_rows, load_channel, next_filters[pass]);
+        for (int pass = 0; pass < 4; ++pass)
+            filters[side].put(load_row + pass * pass_rows, load_channel, next_filters[pass]);
         __syncthreads();
         if (done + kDepth < depth) fetch();
 #pragma unroll
         for (int c = 0; c < kDepth; ++c) {
             Floats<float> left[2] = {pixels[side].four_rows(row, c), pixels[side].four_rows(row + kFloatRows / 2, c)};
-            Floats<float> right[2] = {filters[side].four_rows(column, c), filters[side].four_rows(column + Columns / 2, c)};
+            Floats<float> right[2] = {filters[side].four_rows(column, c),
+                                      filters[side].four_rows(column + Columns / 2, c)};
 #pragma unroll
             for (int i = 0; i < 8; ++i) {
 #pragma unroll
@@ -93,7 +97,8 @@ __global__ void __launch_bounds__(Columns)
         const int output = first_output + column + i % 2 * (Columns / 2);
         if (position >= result * result) continue;
         const size_t index = pixel(0, position, result, outputs) + output;
-        store(out + index, finish(sums[i / 2][i % 2], load(bias + output), residual ? load(residual + index) : Floats<float>{}, rectify));
+        store(out + index, finish(sums[i / 2][i % 2], load(bias + output),
+                                  residual ? load(residual + index) : Floats<float>{}, rectify));
     }
 }
 

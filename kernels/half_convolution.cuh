@@ -85,7 +85,8 @@ __device__ void accumulate(Ring<Rows, Columns> ring, int steps, float (&sums)[Co
         ring.filled().wait(ring.parity);
         open_products();
 #pragma unroll
-        for (int k = 0; k < kStepBytes; k += 32) multiply<Columns>(sums, ring.pixels() + own_rows + k, ring.weights() + k);
+        for (int k = 0; k < kStepBytes; k += 32)
+            multiply<Columns>(sums, ring.pixels() + own_rows + k, ring.weights() + k);
         close_products();
         await_products<1>();
         if (i > 0 && threadIdx.x % 32 == 0) previous.arrive();
@@ -151,7 +152,8 @@ __global__ void __launch_bounds__(2 * Rows + 32, Columns > 128 ? 1 : 2)
     constexpr int passes = (share + pass_rows - 1) / pass_rows;
     const int pack = threadIdx.x % packs, output = blockIdx.x * Columns + 8 * pack;
     const int row = blockIdx.z * share + threadIdx.x / packs, position = blockIdx.y * Rows + row;
-    const int rows_left = works && output < p.outputs ? min(share - int(threadIdx.x / packs), p.positions - position) : 0;
+    const int rows_left =
+        works && output < p.outputs ? min(share - int(threadIdx.x / packs), p.positions - position) : 0;
     const size_t index = size_t(position) * p.outputs + output, pass_stride = size_t(pass_rows) * p.outputs;
 
     float sums[Columns / 2] = {};

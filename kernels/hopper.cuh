@@ -42,8 +42,9 @@ __device__ inline void prefetch_tile(const TensorMap& map, int column, int row) 
 }
 
 __device__ inline void copy_tile(Shared to, const TensorMap& map, Barrier done, int column, int row) {
-    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4}], [%2];"
-                 ::"r"(to), "l"(&map), "r"(done.address), "r"(column), "r"(row) : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4}], [%2];"
+        ::"r"(to), "l"(&map), "r"(done.address), "r"(column), "r"(row) : "memory");
 }
 
 // One filter tap's pixels for a run of output positions. The run starts at (x, y) and may cross rows and samples.
@@ -67,9 +68,11 @@ __device__ inline unsigned long long matrix(Shared address) {
 #define LIST32 LIST16 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define LIST64 LIST32 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
                       ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define WGMMA(columns, list, matrices, ...)                                                                       \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" list "}, " matrices ", 1, 1, 1, 0, 0;" \
-                 : __VA_ARGS__ : "l"(matrix(left)), "l"(matrix(right)))
+#define WGMMA(columns, list, matrices, ...)                                                           \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" list "}, " matrices \
+                 ", 1, 1, 1, 0, 0;"                                                                   \
+                 : __VA_ARGS__                                                                        \
+                 : "l"(matrix(left)), "l"(matrix(right)))
 
 // Starts sums[64, Columns] += left[64, 16] * right[Columns, 16]'. The four warps of a warpgroup call it together.
 template <int Columns>

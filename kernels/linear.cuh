@@ -14,7 +14,8 @@ __global__ void linear(const T* x, const float* weight, const float* bias, T* ou
     weight += min(output, outputs - 1) * inputs;
     float sums[1] = {lane == 0 ? bias[min(output, outputs - 1)] : 0};
 #pragma unroll 12
-    for (int input = lane; input < inputs; input += 32) sums[0] += weight[input] * float(x[size_t(blockIdx.y) * inputs + input]);
+    for (int input = lane; input < inputs; input += 32)
+        sums[0] += weight[input] * float(x[size_t(blockIdx.y) * inputs + input]);
     lane_sums(sums, 1, 32);
     if (lane != 0 || output >= outputs) return;
     float sum = sums[0];

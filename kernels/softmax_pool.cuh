@@ -55,7 +55,8 @@ __global__ void __launch_bounds__(kPoolThreads)
         float logits[kPoolLoads] = {}, raised = peak;
 #pragma unroll
         for (int i = 0; i < kPoolLoads; ++i) {  // clamped, since a branch would make each load wait for the last
-            values[i] = load(t + min(base + i * groups + group, positions - 1) * channels + min(channel, channels - width));
+            values[i] =
+                load(t + min(base + i * groups + group, positions - 1) * channels + min(channel, channels - width));
 #pragma unroll
             for (int c = 0; c < width; ++c) logits[i] += values[i][c] * weights[c];
         }
@@ -81,7 +82,8 @@ __global__ void __launch_bounds__(kPoolThreads)
     __syncthreads();
     const int own = threadIdx.x;
     if (own < channels) {
-        of_block[own] = merge(groups, [&](int i) { return Pooled{peaks[i], totals[i], partials[i * lanes * width + own]}; });
+        of_block[own] =
+            merge(groups, [&](int i) { return Pooled{peaks[i], totals[i], partials[i * lanes * width + own]}; });
     }
     cluster_sync();
     if (own < channels && blockIdx.z == 0) {

@@ -16,7 +16,8 @@ struct WinogradTile {
     bool exists;
 
     __device__ WinogradTile(int along, int channels, int dilation) {
-        const int index = blockIdx.x * blockDim.x + threadIdx.x, y = index / channels / along, x = index / channels % along;
+        const int index = blockIdx.x * blockDim.x + threadIdx.x, y = index / channels / along,
+                  x = index / channels % along;
         row = y / dilation * dilation * kTileOutputs + y % dilation;
         column = x / dilation * dilation * kTileOutputs + x % dilation;
         channel = index % channels;
@@ -34,7 +35,8 @@ __device__ void transform(const float* matrix, Read read, Write write) {
 #pragma unroll
     for (int k = 0; k < kTileInputs * kTileInputs; ++k) {
 #pragma unroll
-        for (int i = 0; i < Rows; ++i) halfway[i][k % kTileInputs] += __ldg(matrix + i * kTileInputs + k / kTileInputs) * values[k];
+        for (int i = 0; i < Rows; ++i)
+            halfway[i][k % kTileInputs] += __ldg(matrix + i * kTileInputs + k / kTileInputs) * values[k];
     }
 #pragma unroll
     for (int i = 0; i < Rows * Rows; ++i) {
@@ -70,7 +72,8 @@ __global__ void winograd_collect(const T* in, const float* matrix, T* out, int s
     const auto read = [&](int i, int j) { return in[tile.products + (i * kTileInputs + j) * channels]; };
     transform<kTileOutputs>(matrix, read, [&](int i, int j, float value) {
         const int row = tile.row + i * dilation, column = tile.column + j * dilation;
-        if (max(row, column) < size) out[pixel(row, column, size, channels) + tile.channel] = rectify ? relu(value) : value;
+        if (max(row, column) < size)
+            out[pixel(row, column, size, channels) + tile.channel] = rectify ? relu(value) : value;
     });
 }
 

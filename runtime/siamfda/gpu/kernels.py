@@ -55,14 +55,9 @@ class Kernels:
         shared: int = 0,
     ) -> None:
         """An argument is a value and its ctype, or None for a structure. Blocks along z form a cluster."""
-        early, cluster, kinds = (
-            driver.CUlaunchAttribute(),
-            driver.CUlaunchAttribute(),
-            driver.CUlaunchAttributeID,
-        )
-        early.id = (
-            kinds.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-        )  # see await_inputs in common.cuh
+        early, cluster = driver.CUlaunchAttribute(), driver.CUlaunchAttribute()
+        kinds = driver.CUlaunchAttributeID
+        early.id = kinds.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION  # see await_inputs
         early.value.programmaticStreamSerializationAllowed = 1
         cluster.id, blocks = kinds.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster.value.clusterDim
         blocks.x, blocks.y, blocks.z = 1, 1, grid[2]
