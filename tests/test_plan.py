@@ -20,7 +20,7 @@ from siamfda.settings import PRESETS
 from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network
 from siamfda_export.cli import main as export
 from siamfda_export.planning import run_network, sample_crops
-from tests.helpers import DATA, assert_maps, assert_refused, words, write_clip
+from tests.helpers import DATA, assert_maps, assert_refused, words, write_clip, write_video
 
 
 def repack(changes, method=zipfile.ZIP_STORED):
@@ -176,6 +176,14 @@ def test_the_bundled_model_exports_and_tracks_without_torch():
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.returncode == 0 and "--weights" in run.stderr, run.stderr
     assert read_plan("siamfda.plan").fp16 and Path("siamfda.search.onnx").exists()
+
+
+def test_blank_footage_is_named_as_the_cause_of_a_bad_calibration(capfd):
+    black = write_video(Path("black.mp4"), [np.zeros((120, 160, 3), np.uint8)] * 3)
+    assert_refused(
+        export(words("--int8", "--calibrate", black, "--device", "cpu")), capfd, "black.mp4", "varied"
+    )
+    assert not Path("siamfda.plan").exists()
 
 
 def test_int8_and_settings_reach_the_plan():

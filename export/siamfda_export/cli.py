@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 
 from siamfda.command import Parser, require_extra
-from siamfda.errors import InputError
+from siamfda.errors import BackendError, InputError
 from siamfda.files import refuse_overwriting, replacing, require_writable
 from siamfda.frames import Frame
 from siamfda.graphs.forms import graph_form
@@ -45,6 +45,18 @@ def _calibration_frames(location: str) -> Iterator[Frame]:
     return (shot.frame for shot in itertools.islice(source.shots(), 0, step * CALIBRATION_FRAMES, step))
 
 
+def _calibrated(plan: Plan, location: str) -> Plan:
+    plan = calibrate(plan, _calibration_frames(location))
+    try:
+        Model(plan, device="cpu", precision="int8").close()
+    except BackendError as error:
+        cause = str(error).split(";")[0]
+        raise InputError(
+            f"INT8 calibrated on {location} is unusable ({cause}); give more varied footage"
+        ) from None
+    return plan
+
+
 def _unpack(path: Path, folder: Path) -> None:
     members = dict(read_plan(path).members())
     refuse_overwriting((folder / name for name in members), [path])
@@ -70,8 +82,7 @@ def _export(options: argparse.Namespace) -> None:
         plan, fp16=options.fp16 or bool(options.weights and plan.fp16), settings=settings or plan.settings
     )
     if options.int8:
-        plan = calibrate(plan, _calibration_frames(options.calibrate))
-        Model(plan, device="cpu", precision="int8").close()  # refuses a calibration that spoils the maps
+        plan = _calibrated(plan, options.calibrate)
     # Loading checks the graphs against their samples and, where there is a GPU, builds its engines.
     with Model(plan, backend=options.backend, device=options.device) as model:
         plan = replace(plan, engines=dict(model.backend.engines))
