@@ -19,6 +19,8 @@ from siamfda.video.base import Shot
 from siamfda.video.opening import open_source
 from siamfda.video.reader import START, Position, Reader
 
+DECODERS_BESIDE_ENCODER = 3
+
 
 class Operator(Protocol):
     """A person at a screen."""
@@ -59,7 +61,9 @@ class Playback:
         start = self.job.start
         if self.truths and start == START:
             start = Position(labelled_range(self.truths[0])[1])
-        self.source = open_source(self.job.source, self.job.rate, self.job.timeout)
+        # The encoder sets the pace, and each further decoding thread would only hold frames in memory.
+        threads = DECODERS_BESIDE_ENCODER if "mp4" in map(format_of, self.job.outputs) else 0
+        self.source = open_source(self.job.source, self.job.rate, self.job.timeout, threads)
         self.reader = Reader(self.source, start, self.job.end, wake)
         self.outputs: list[Output] = []
         self.began = 0.0

@@ -39,7 +39,10 @@ def _display(stream: av.VideoStream, first: av.VideoFrame) -> Display:
 class Video(Source):
     """One pass over a file, or one connection to a stream."""
 
-    def __init__(self, location: Path | str, name: str, timeout: float | None = None) -> None:
+    def __init__(
+        self, location: Path | str, name: str, timeout: float | None = None, threads: int = 0
+    ) -> None:
+        """With no number of `threads`, FFmpeg chooses."""
         self.name = name
         # The prefix stops a colon in a file's name from being read as a protocol.
         url = f"file:{location}" if isinstance(location, Path) else location
@@ -60,9 +63,9 @@ class Video(Source):
         self.stream = streams[0]
         check_size(self.stream.codec_context.width or 1, self.stream.codec_context.height or 1)
         self.live = timeout is not None and not self.container.duration
-        self.stream.codec_context.thread_type = (
-            "SLICE" if self.live else "AUTO"
-        )  # frame threads hold frames back
+        codec = self.stream.codec_context
+        codec.thread_type = "SLICE" if self.live else "AUTO"  # frame threads hold frames back
+        codec.thread_count = threads
         self.rate = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_RATE)
         self.count = self.stream.frames or None
         self.display: Display | None = None

@@ -24,8 +24,10 @@ def local_path(location: str) -> Path | None:
     return None if camera or is_url(location) else Path(location)
 
 
-def open_source(location: str, rate: float = DEFAULT_RATE, timeout: float = DEFAULT_TIMEOUT) -> Source:
-    """`rate` is for a folder of images. A live source is not contacted until it is read."""
+def open_source(
+    location: str, rate: float = DEFAULT_RATE, timeout: float = DEFAULT_TIMEOUT, threads: int = 0
+) -> Source:
+    """`rate` is for a folder, and `threads` for a file. A live source is not contacted until it is read."""
     path = local_path(location)
     if path is None:
         if is_url(location):
@@ -33,4 +35,4 @@ def open_source(location: str, rate: float = DEFAULT_RATE, timeout: float = DEFA
         return Camera(int(location) if location.isdigit() else location, timeout)
     if not location or not path.exists():
         raise InputError(f"there is no video or folder at {location!r}; check the path")
-    return ImageFolder(path, rate) if path.is_dir() else Video(path, location)
+    return ImageFolder(path, rate) if path.is_dir() else Video(path, location, threads=threads)
