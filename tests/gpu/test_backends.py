@@ -120,6 +120,19 @@ def test_decoded_frames_are_cropped_as_on_the_host(gpu, pixels, size):
         assert crop_error(Kernels(gpu, np.float32), frame) <= 6
 
 
+def test_loading_notices_video_that_is_cropped_wrongly(monkeypatch):
+    from siamfda.gpu.uploads import WindowUploads
+
+    stage = WindowUploads._stage_yuv
+    monkeypatch.setattr(
+        WindowUploads,
+        "_stage_yuv",
+        lambda self, yuv, bounds: stage(self, yuv._replace(steps=[(1, 1)] * 3), bounds),
+    )
+    with pytest.raises(siamfda.BackendError, match="for video"):
+        load(precision="fp32")
+
+
 def test_threads_share_a_model(batched):
     def follow(first):
         tracker = siamfda.Tracker(batched)
