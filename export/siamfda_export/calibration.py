@@ -12,6 +12,7 @@ from siamfda.frames import Frame, Window
 from siamfda.graphs import fused
 from siamfda.graphs.editing import parse
 from siamfda.graphs.forms import graph_form
+from siamfda.graphs.int8 import activated
 from siamfda.plan import Geometry, Plan
 from siamfda_export.equalising import equalise
 
@@ -20,17 +21,14 @@ WINDOWS_A_FRAME = 4
 KEPT_QUANTILE = 0.8
 
 
-def quantised_tensors(graph: onnx.GraphProto) -> list[str]:
+def quantised_tensors(model: onnx.ModelProto) -> list[str]:
     """Inputs and outputs of the convolutions, less FDA's, SE's and the last, which INT8 would spoil."""
+    graph, after_relu = model.graph, activated(model)
     makers = {node.output[0]: node for node in graph.node}
     readers: dict[str, list[onnx.NodeProto]] = {}
     for node in graph.node:
         for name in node.input:
             readers.setdefault(name, []).append(node)
-
-    def activated(name: str) -> str:
-        following = readers[name][0]
-        return following.output[0] if following.op_type == "Relu" else name
 
     def sensitive(conv: onnx.NodeProto) -> bool:
         maker = makers.get(conv.input[0])
@@ -44,10 +42,11 @@ def quantised_tensors(graph: onnx.GraphProto) -> list[str]:
 
     names = []
     for node in graph.node:
+        result = after_relu.get(node.output[0], node.output[0])
         if node.op_type == "Conv" and not sensitive(node):
-            names += [node.input[0], activated(node.output[0])]
+            names += [node.input[0], result]
         elif node.op_type == "Add" and set(node.input) <= set(names):
-            names.append(activated(node.output[0]))
+            names.append(result)
     return list(dict.fromkeys(names))
 
 
@@ -70,7 +69,7 @@ def _crops(frames: Iterable[Frame], geometry: Geometry) -> Iterator[list[np.ndar
 def calibrate(plan: Plan, frames: Iterable[Frame]) -> Plan:
     """The plan with its search graph equalised, and with ranges for that."""
     graph = parse(plan.graphs["search"])
-    names = [name for name in quantised_tensors(graph.graph) if name != "search"]
+    names = [name for name in quantised_tensors(graph) if name != "search"]
     probed = graph_form(plan, "search", batch=1)
     probed.graph.output.extend(value for value in probed.graph.value_info if value.name in names)
     template, search = open_session(graph_form(plan, "template", batch=1), 0), open_session(probed, 0)

@@ -34,7 +34,6 @@ class Frame(ABC):
 
     width: int
     height: int
-    subsampled: Subsampled | None = None  # where a GPU can take the planes as they are
 
     @abstractmethod
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
@@ -49,6 +48,11 @@ class Frame(ABC):
             return np.full((size, size, 3), window.fill, np.uint8)
         left, top = bounds[0] - window.left, bounds[1] - window.top
         return resize_padded(self.region(*bounds), left, top, window.side, window.fill, size)
+
+    @cached_property
+    def subsampled(self) -> Subsampled | None:
+        """Its planes, where a GPU can take them as they are."""
+        return None
 
     @cached_property
     def mean_colour(self) -> Colour:

@@ -107,11 +107,12 @@ class Cpu(_OnnxRuntime):
         template = graph_form(plan, "template", batch=1)
         search = graph_form(plan, "search", batch=1, standard=False)
         take_bytes(template)
-        self.filters = {} if int8 else to_blocked(search, channel_block())
+        self.filters: dict[str, np.ndarray] = {}
         if int8:
             pad_to_four_channels(search)
             to_cpu_int8(search, plan.ranges, signed_weights=has_fast_int8())
         else:
+            self.filters = to_blocked(search, channel_block())
             take_bytes(search)
         to_standard(search)
         for name, model in (("template", template), ("search", search)):

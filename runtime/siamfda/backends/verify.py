@@ -46,15 +46,20 @@ class _AsVideo(Frame):
 
 def _trials(backend: Backend, samples: Samples) -> Iterator[tuple[str, np.ndarray, Maps]]:
     """What was tried, on which samples, and its maps."""
+    kernels = [backend.template(Window.whole(crop)) for crop in samples.template]
     for batch in backend.batch_sizes:
-        rows = np.arange(batch) % len(samples.cls)
-        yield f"at batch {batch}", rows, run_crops(backend, samples.template[rows], samples.search[rows])
+        rows = np.arange(batch) % len(kernels)
+        yield (
+            f"at batch {batch}",
+            rows,
+            backend.search([Window.whole(samples.search[i]) for i in rows], [kernels[i] for i in rows]),
+        )
     if backend.gpu_count:  # a GPU crops decoded video in a way of its own
-        frame, kernels = _AsVideo(samples.search[0]), backend.template(Window.whole(samples.template[0]))
+        frame = _AsVideo(samples.search[0])
         yield (
             "for video",
             np.arange(1),
-            backend.search([Window(frame, 0, 0, frame.width, (0, 0, 0))], [kernels]),
+            backend.search([Window(frame, 0, 0, frame.width, (0, 0, 0))], kernels[:1]),
         )
 
 

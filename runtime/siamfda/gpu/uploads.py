@@ -46,9 +46,9 @@ class WindowUploads:
             (self.header + slots * (max(UPLOAD_BYTES, 3 * crop_size**2) + MARGIN_BYTES),), np.uint8
         )
         self.table = self.staging.data[: self.header]
-        self.table[:] = BLANK * slots
-        self.source, self.address = self.staging.ctypes.data, device.constant(self.staging)
-        self.used = self.head = self.sent = self.header
+        self.source, self.address = self.staging.ctypes.data, device.allocate(self.staging.nbytes)
+        self.send([], crop_size)  # blanks the table, which a capture reads before any frame comes
+        device.wait()
 
     def send(self, windows: Sequence[Window], size: int) -> None:
         self.used = self.head = self.sent = self.header

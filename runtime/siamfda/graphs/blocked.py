@@ -93,8 +93,6 @@ class _Blocked:
         planes, depthwise = groups == 1 and channels < self.block, groups == outputs and channels == 1
         if not (planes or depthwise) and (channels % self.block or outputs // groups % self.block):
             return None
-        if planes and source in self.only_blocked:
-            return None
         if winograd.pays(kernel, options.get("strides", [1])[0], channels, self.shapes[node.output[0]][1]):
             return self.winograd(builder, node, weight, bias)
         source = source if planes else self.enter(builder, source)

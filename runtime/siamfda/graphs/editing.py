@@ -41,9 +41,6 @@ class Builder:
     def reshape(self, tensor: str, *shape: int, output: str | None = None) -> str:
         return self.add("Reshape", tensor, integers(*shape), output=output)
 
-    def split(self, tensor: str, sizes: Sequence[int], axis: int = 1) -> list[str]:
-        return self.add_many("Split", [tensor, integers(*sizes)], [None] * len(sizes), axis=axis)
-
     def store(self, graph: onnx.GraphProto) -> None:
         """Make these the graph's nodes, and drop the constants that none of them reads."""
         del graph.node[:]

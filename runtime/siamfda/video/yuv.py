@@ -82,11 +82,18 @@ class YuvFrame(Frame):
             np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
             for plane in decoded.planes[:3]
         ]
+
+    @cached_property
+    def subsampled(self) -> Subsampled | None:
         sizes = [plane.shape[::-1] for plane in self.planes]
-        upright = display == Display(*sizes[0])
-        if bits == 8 and upright and not (self.width % sizes[1][0] or self.height % sizes[1][1]):
-            steps = [(self.width // across, self.height // down) for across, down in sizes]
-            self.subsampled = Subsampled(self.planes, steps, self.to_bgr, self.levels)
+        upright, ragged = (
+            self.display == Display(*sizes[0]),
+            self.width % sizes[1][0] or self.height % sizes[1][1],
+        )
+        if self.planes[0].dtype != np.uint8 or not upright or ragged:
+            return None
+        steps = [(self.width // across, self.height // down) for across, down in sizes]
+        return Subsampled(self.planes, steps, self.to_bgr, self.levels)
 
     def _bgr(self, planes: list[np.ndarray]) -> np.ndarray:
         bgr = cv2.transform(cv2.merge(planes), self.to_bgr)
