@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from siamfda import Box, InputError
 from siamfda.boxfiles import Start, read_boxes, read_starts, region_box
-from siamfda.secrets import redact, redact_url
 
 STARTS = [Start(0, "ball", Box(10.5, 20, 30, 40)), Start(7, "Zoë", Box(1, 2, 3, 4)), Start(9, "ball", None)]
 reuses_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -99,15 +98,3 @@ def test_fuzzed_files_are_read_or_refused_in_one_line(content, headed):
             assert len(read(path))
         except InputError as error:
             assert path.name in str(error)
-
-
-@given(st.text("abc@/:?#%& 123", max_size=8), st.text("abc@/:?#%& 123", max_size=8))
-def test_no_password_survives(before, after):
-    assert "SECRET" not in redact_url(f"rtsp://admin:{before}SECRET{after}@camera.local/live")
-
-
-@pytest.mark.parametrize(
-    "url", ["http://h/v?token=SECRET&a=1", "rtsp://h/user=a&password=SECRET&c=1", "rtsp:/a:SECRET@h/x"]
-)
-def test_other_places_for_a_password(url):
-    assert redact(f"cannot open {url} now").endswith(" now") and "SECRET" not in redact(url)

@@ -93,7 +93,7 @@ def test_a_stalled_stream_times_out_and_holds_up_no_other(url, capfd, tmp_path):
     )
     error = capfd.readouterr().err
     assert "1 finished" in error and "no frame from" in error
-    stalled, healthy = (next(Path("out").glob(f"*{name}*.csv")) for name in ("stalls", "drops"))
+    stalled, healthy = sorted(Path("out").glob("*.csv"), key=lambda path: int(read_rows(path)[-1]["frame"]))
     assert read_rows(healthy)[-1]["frame"] == "30" and len(read_rows(stalled)) > 1
     written = [str(path) + (path.read_text() if path.is_file() else "") for path in tmp_path.rglob("*")]
     assert "hunter2" not in error + "".join(written)

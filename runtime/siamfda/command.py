@@ -10,17 +10,17 @@ from typing import Any, NoReturn
 
 from siamfda.backends.base import BACKENDS, PRECISIONS
 from siamfda.errors import SiamFDAError
-from siamfda.secrets import redact
+from siamfda.secrets import hide_secrets
 from siamfda.settings import PRESET_NAMES
 
 INTERRUPTED = 130
 
 
 def describe(error: Exception) -> str:
-    """An error as one line, with no password in it."""
+    """An error as one line."""
     named = isinstance(error, OSError) and error.filename
     text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
-    return redact(" ".join(text.splitlines()))
+    return " ".join(text.splitlines())
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -41,8 +41,10 @@ def rule_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 class Parser(argparse.ArgumentParser):
+    typed: tuple[str, ...] = ()
+
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {redact(message)}; see {self.prog} --help\n")
+        self.exit(2, f"{self.prog}: {hide_secrets(message, self.typed)}; see {self.prog} --help\n")
 
     def add_model_options(self) -> None:
         self.add_argument("--engine", metavar="PLAN", help="a plan from fda-export (default: bundled Lite)")
@@ -59,6 +61,7 @@ class Parser(argparse.ArgumentParser):
 
     def run(self, command: Callable[[argparse.Namespace], int | None], argv: list[str] | None) -> int:
         """Parse `argv`, call `command`, and return the exit status."""
+        self.typed = tuple(sys.argv[1:] if argv is None else argv)
         logging.basicConfig(format=f"{self.prog}: %(message)s")
         try:
             return command(self.parse_args(argv)) or 0
@@ -74,4 +77,4 @@ class Parser(argparse.ArgumentParser):
         return 1
 
     def _report(self, message: str) -> None:
-        print(f"{self.prog}: {message}", file=sys.stderr)
+        print(f"{self.prog}: {hide_secrets(message, self.typed)}", file=sys.stderr)

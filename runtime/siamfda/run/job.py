@@ -17,10 +17,10 @@ from siamfda.boxfiles import (
 )
 from siamfda.choice import Box
 from siamfda.errors import InputError
-from siamfda.secrets import redact_url
+from siamfda.secrets import source_name
 from siamfda.tables import read_table
 from siamfda.video.base import DEFAULT_RATE
-from siamfda.video.opening import DEFAULT_TIMEOUT, is_url, local_path
+from siamfda.video.opening import DEFAULT_TIMEOUT, local_path
 from siamfda.video.reader import END, START, Position
 
 
@@ -37,7 +37,7 @@ class Job:
     score_maps: bool = False
 
     def __str__(self) -> str:
-        return redact_url(self.source) if is_url(self.source) else self.source
+        return source_name(self.source)
 
     @property
     def path(self) -> Path | None:

@@ -42,11 +42,13 @@ class Ledger:
             scratch.write_text(json.dumps({"source": self._owner(job), **facts}))
 
     def _owner(self, job: Job) -> str:
-        return str(job.path.resolve()) if job.path else str(job)
+        return str(job.path.resolve()) if job.path and str(job) == job.source else str(job)
 
     def _name(self, job: Job) -> str:
         """The source's own name, with a suffix where that is another's."""
-        if job.path is None:  # a live source cannot be read twice, so each run keeps its own results
+        if (
+            job.path is None or not job.path.exists()
+        ):  # a live source cannot be read twice, so each run keeps its own results
             stem = re.sub(r"[^\w-]+", "-", str(job).rpartition("@")[2].rpartition("://")[2]).strip("-")[:80]
             stem += datetime.now().strftime("-%Y%m%d-%H%M%S")
         else:

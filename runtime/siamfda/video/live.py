@@ -9,7 +9,7 @@ import cv2
 
 from siamfda.errors import InputError
 from siamfda.frames import ArrayFrame
-from siamfda.secrets import redact_url
+from siamfda.secrets import source_name
 from siamfda.video.base import DEFAULT_RATE, Shot, Source
 from siamfda.video.decoding import Video
 from siamfda.video.yuv import Display
@@ -65,7 +65,7 @@ class Stream(Reconnecting):
     """A URL. One that has a duration is a file on a server, and is read whole."""
 
     def __init__(self, url: str, timeout: float) -> None:
-        super().__init__(redact_url(url), timeout)
+        super().__init__(source_name(url), timeout)
         self.url = url
 
     def connect(self) -> Iterator[Shot]:

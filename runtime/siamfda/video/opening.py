@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from siamfda.errors import InputError
+from siamfda.secrets import source_name
 from siamfda.video.base import DEFAULT_RATE, Source
 from siamfda.video.decoding import Video
 from siamfda.video.folders import ImageFolder
@@ -13,7 +14,7 @@ DEFAULT_TIMEOUT = 15.0
 
 
 def is_url(location: str) -> bool:
-    return bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", location))
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", location.strip()))
 
 
 def local_path(location: str) -> Path | None:
@@ -31,8 +32,8 @@ def open_source(
     path = local_path(location)
     if path is None:
         if is_url(location):
-            return Stream(location, timeout)
+            return Stream(location.strip(), timeout)
         return Camera(int(location) if location.isdigit() else location, timeout)
     if not location or not path.exists():
-        raise InputError(f"there is no video or folder at {location!r}; check the path")
+        raise InputError(f"there is no video or folder at {source_name(location)!r}; check the path")
     return ImageFolder(path, rate) if path.is_dir() else Video(path, location, threads=threads)
