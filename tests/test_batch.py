@@ -45,7 +45,7 @@ def test_a_rerun_skips_only_what_is_finished_and_unchanged(capfd):
     assert main(arguments) == 1
     assert sorted(results()) == ["a.partial.csv", "b.csv", "c.csv", "d.csv"]
     clips[0].write_bytes(whole)
-    Path("out/b.csv").write_text(results()["b.csv"][:200])
+    Path("out/b.csv").write_text("")
     Path("c.txt").write_text("300,200,50,50")
     assert main(arguments) == 0
     assert "3 finished, 1 finished before" in capfd.readouterr().err

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
+from siamfda.files import write_outputs
 from siamfda.run.cli import main
 from siamfda.video.opening import open_source
 from tests.helpers import (
@@ -136,7 +137,7 @@ def test_start_and_end_take_the_truth_of_their_own_frame(clip, span):
 )
 def test_bad_input_gets_one_line_and_loses_nothing(clip, arguments, phrase, capfd, tmp_path):
     Path("junk.mp4").write_text("junk" * 99)
-    Path("old.txt").write_text("old")
+    write_outputs({Path("old.txt"): b"old"})
     Path("link.mp4").hardlink_to(clip)
     Path("empty").mkdir()
     before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}

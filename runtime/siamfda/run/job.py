@@ -17,6 +17,7 @@ from siamfda.boxfiles import (
 )
 from siamfda.choice import Box
 from siamfda.errors import InputError
+from siamfda.files import is_ours
 from siamfda.secrets import source_name
 from siamfda.tables import read_table
 from siamfda.video.base import DEFAULT_RATE
@@ -44,7 +45,8 @@ class Job:
         return local_path(self.source)
 
     def truths(self) -> list[Path]:
-        return truth_files(self.path) if self.path and self.path.exists() else []
+        found = truth_files(self.path) if self.path and self.path.exists() else []
+        return [path for path in found if not is_ours(path)]
 
     def inputs(self) -> list[Path]:
         return [path for path in (self.path, self.boxes_file, *self.truths()) if path]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from siamfda.files import replacing
+from siamfda.files import is_replaceable, rename_output, replacing
 from siamfda.run.job import Job
 from siamfda.run.outputs import format_of
 from siamfda.run.playback import Outcome
@@ -62,10 +62,10 @@ class Ledger:
         return name
 
     def _is_free(self, name: str, owner: str) -> bool:
-        record = self._record(name)
-        return (
-            record.get("source") == owner if record else not any(path.exists() for path in self._paths(name))
-        )
+        record, paths = self._record(name), self._paths(name) + self._paths(name + PARTIAL)
+        if record:
+            return record.get("source") == owner and all(map(is_replaceable, paths))
+        return not any(path.exists() for path in paths)
 
     def _paths(self, name: str) -> list[Path]:
         return [self.folder / f"{name}.{ending}" for ending in self.formats]
@@ -100,7 +100,7 @@ class Ledger:
         job = outcome.job
         if outcome.finished:
             for partial, final in zip(job.outputs, self.finals(job), strict=True):
-                partial.replace(final)
+                rename_output(partial, final)
             self._write(
                 job, fingerprint=self.fingerprints[job.source], sizes=self._sizes(self.names[job.source])
             )

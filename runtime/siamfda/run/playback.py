@@ -11,9 +11,10 @@ from siamfda.backends.base import MAX_TARGETS
 from siamfda.boxfiles import Start, labelled_range
 from siamfda.choice import Box
 from siamfda.errors import InputError
+from siamfda.files import growing_output
 from siamfda.model import Model
 from siamfda.run.job import Job, starts_from_truth
-from siamfda.run.outputs import Output, format_of, open_output
+from siamfda.run.outputs import STANDARD_OUTPUT, Output, format_of, open_output
 from siamfda.tracker import MultiTracker, checked_box
 from siamfda.video.base import Shot
 from siamfda.video.opening import open_source
@@ -66,6 +67,7 @@ class Playback:
         self.source = open_source(self.job.source, self.job.rate, self.job.timeout, threads)
         self.reader = Reader(self.source, start, self.job.end, wake)
         self.outputs: list[Output] = []
+        self.marks = ExitStack()
         self.began = 0.0
 
     def _begin(self, shot: Shot) -> None:
@@ -85,6 +87,8 @@ class Playback:
             notes.append(f"{len(dated) - len(self.starts)} starting boxes before --start were not used")
         self._check_starts(shot)
         for path in self.job.outputs:
+            if path != STANDARD_OUTPUT:
+                self.marks.enter_context(growing_output(path))
             self.outputs.append(open_output(path, shot, self.source.rate, self.job.score_maps))
         self.began = time.perf_counter()
 
@@ -137,7 +141,7 @@ class Playback:
             )
 
     def close(self) -> None:
-        with ExitStack() as everything:
+        with self.marks, ExitStack() as everything:
             everything.callback(self.reader.close)
             for output in self.outputs:
                 everything.callback(output.close)
