@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 import siamfda
-from siamfda.choice import overlaps
+from siamfda.boxes import overlaps
 from siamfda.evaluation.report import table
-from siamfda.evaluation.sequences import find_sequences
+from siamfda.labels.sequences import find_sequences
 
 BEFORE, ABSENT, AFTER = 30, 40, 40  # frames
 REGAIN_WITHIN = 30

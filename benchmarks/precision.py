@@ -13,7 +13,7 @@ import numpy as np
 
 import siamfda
 from siamfda.evaluation.one_pass import curves
-from siamfda.evaluation.sequences import find_sequences
+from siamfda.labels.sequences import find_sequences
 
 STARTS = 32
 

@@ -5,6 +5,7 @@ import json
 import pstats
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -13,7 +14,8 @@ from onnxruntime import SessionOptions
 
 import siamfda
 from benchmarks.workloads import following, held_steady
-from siamfda_export.check import untrained_paper_plan
+from siamfda_export.config import SIAMFDA
+from siamfda_export.planning import make_plan, untrained_network
 
 STAGES = {
     ("tracker.py", "update_together"): "all",
@@ -54,7 +56,7 @@ def profiling(folder):
 def paper_shares():
     with tempfile.TemporaryDirectory() as folder:
         with mock.patch("onnxruntime.SessionOptions", partial(profiling, folder)):
-            model = siamfda.Model(untrained_paper_plan(), device="cpu")
+            model = siamfda.Model(replace(make_plan(untrained_network(SIAMFDA)), fp16=True), device="cpu")
         step = held_steady(model)
         for _ in range(40):
             step()

@@ -6,7 +6,7 @@ Nothing here is a measurement. Usage: python -m benchmarks.roofline
 import math
 from functools import cache
 
-from siamfda.gpu.layers import lower
+from siamfda.backends.cudnn.layers import lower
 from siamfda_export.config import SIAMFDA
 from siamfda_export.graphs import export_graphs
 from siamfda_export.network import Network

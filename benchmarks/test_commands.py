@@ -11,9 +11,9 @@ import pytest
 
 import siamfda
 from benchmarks.workloads import SIZES, following, needs_gpu
-from siamfda.run.cli import main
-from siamfda.run.outputs import FORMATS
-from siamfda.synthetic import Scene
+from siamfda.check.scene import Scene
+from siamfda.cli.run import main
+from siamfda.jobs.outputs import FORMATS
 from siamfda.video.encoding import Encoder
 from tests.helpers import ROOT, box_text, command
 

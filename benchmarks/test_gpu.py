@@ -102,8 +102,8 @@ def torch_graph(work):
 @pytest.mark.parametrize("batch", [1, 32])
 @pytest.mark.parametrize("kernel", ["correlation", "softmax_pool"])
 def test_kernel(side_by_side, kernel, batch):
-    from siamfda.gpu.device import Device
-    from siamfda.gpu.kernels import Kernels
+    from siamfda.cuda.device import Device
+    from siamfda.cuda.kernels import Kernels
 
     def maps(size, channels):
         return torch.randn(batch, size, size, channels, device="cuda", dtype=torch.half).permute(0, 3, 1, 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from siamfda.synthetic import Scene
+from siamfda.check.scene import Scene
 from tests.helpers import box_text, command, write_video
 
 FRAMES, LOOP = 100_000, 500

@@ -12,8 +12,7 @@ import torch
 
 import siamfda
 from siamfda.backends.base import Backend, Maps
-from siamfda.choice import Chooser
-from siamfda.synthetic import Scene
+from siamfda.check.scene import Scene
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and a CUDA build of torch")
 SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
@@ -130,4 +129,4 @@ class PeerModel(siamfda.Model):
     """A peer behind our host crop and NumPy choice."""
 
     def __init__(self, plan, backend):
-        self.plan, self._backend, self._choose = plan, backend, Chooser(plan.geometry)
+        self.plan, self._backend = plan, backend

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from siamfda.backends.verify import TOLERANCES, relative_error
-from siamfda.choice import overlaps
-from siamfda.synthetic import Scene
+from siamfda.boxes import overlaps
+from siamfda.check.scene import Scene
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"

@@ -1,10 +1,7 @@
 """The plan file, the cache, loading, and fda-export."""
 
 import json
-import subprocess
-import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,15 +9,11 @@ import numpy as np
 import pytest
 
 import siamfda
-from siamfda import cache
 from siamfda import plan as plans
 from siamfda.backends.verify import relative_error, run_crops
-from siamfda.plan import BUNDLED, Plan, read_plan, write_plan
-from siamfda.settings import PRESETS
-from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network
+from siamfda.plan import read_plan, write_plan
 from siamfda_export.cli import main as export
-from siamfda_export.planning import run_network, sample_crops
-from tests.helpers import DATA, assert_maps, assert_refused, words, write_clip, write_video
+from tests.helpers import DATA, assert_maps
 
 
 def repack(changes, method=zipfile.ZIP_STORED):
@@ -33,14 +26,6 @@ def repack(changes, method=zipfile.ZIP_STORED):
 
 def manifest(**changes):
     return {"manifest.json": json.dumps(read_plan().manifest() | changes)}
-
-
-def test_the_bundled_plan_holds_the_bundled_weights():
-    network, plan = load_network(BUNDLED_WEIGHTS), read_plan()
-    crops = sample_crops(plan.geometry, 3)
-    assert (plan.geometry, plan.settings) == (network.config.geometry, network.config.settings)
-    with siamfda.Model(device="cpu", precision="fp32") as model:
-        assert_maps(run_crops(model.backend, *crops), run_network(network, *crops))
 
 
 def test_a_plan_round_trips_to_the_byte():
@@ -116,7 +101,7 @@ def test_a_backend_that_disagrees_with_the_samples_is_not_used(spoil):
 
 
 def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, caplog):
-    monkeypatch.setattr("siamfda.backends.onnxruntime.has_fast_int8", lambda: True)
+    monkeypatch.setattr("siamfda.backends.onnxruntime.backend.has_fast_int8", lambda: True)
     plan = read_plan()
     plan = replace(
         plan, ranges={name: limits if name == "search" else (0, 0.01) for name, limits in plan.ranges.items()}
@@ -141,81 +126,3 @@ def test_nan_is_never_close():
         == relative_error(np.ones(1), np.array([np.nan]))
         == np.inf
     )
-
-
-def test_a_cut_cache_entry_is_rebuilt():
-    assert (
-        cache.obtain("cut", {}, lambda: b"first", bytes)[0]
-        == cache.obtain("cut", {}, lambda: b"second", bytes)[0]
-    )
-    (entry := cache.cache_folder() / "cut").write_bytes(entry.read_bytes()[:-1])
-    assert cache.obtain("cut", {}, lambda: b"third", bytes)[0] == b"third"
-
-
-def test_an_unwritable_cache_still_works(monkeypatch):
-    Path("file").touch()
-    monkeypatch.setenv("SIAMFDA_CACHE", "file/cache")
-    assert cache.obtain("key", {}, lambda: b"built", bytes)[0] == b"built"
-
-
-def test_processes_that_write_one_entry_leave_it_whole():
-    code = "from siamfda.cache import *\n"
-    code += "for _ in range(30): write_entry('raced', b'{}' * 10**6); assert read_entry('raced')"
-    with ThreadPoolExecutor() as pool:
-        assert list(pool.map(lambda n: subprocess.call([sys.executable, "-c", code.format(n)]), (1, 2))) == [
-            0,
-            0,
-        ]
-
-
-def test_the_bundled_model_exports_and_tracks_without_torch():
-    code = "import sys; from siamfda_export.cli import main; from siamfda.run.cli import main as run\n"
-    code += "assert not main(['--fp16']) and not run(['--engine', 'siamfda.plan', 'a.mp4'])\n"
-    code += "assert 'torch' not in sys.modules"
-    write_clip(Path("a.mp4"), 3)
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert run.returncode == 0 and "--weights" in run.stderr, run.stderr
-    assert read_plan("siamfda.plan").fp16 and Path("siamfda.search.onnx").exists()
-
-
-def test_blank_footage_is_named_as_the_cause_of_a_bad_calibration(capfd):
-    black = write_video(Path("black.mp4"), [np.zeros((120, 160, 3), np.uint8)] * 3)
-    assert_refused(
-        export(words("--int8", "--calibrate", black, "--device", "cpu")), capfd, "black.mp4", "varied"
-    )
-    assert not Path("siamfda.plan").exists()
-
-
-def test_int8_and_settings_reach_the_plan():
-    options = words(
-        "--weights", DATA / "starter.safetensors", "--int8", "--calibrate", write_clip(Path("a.mp4"), 4)
-    )
-    assert export([*options, "--settings", "otb", "--device", "cpu"]) == 0
-    assert read_plan("siamfda.plan").settings == PRESETS["otb"]
-    assert siamfda.Model("siamfda.plan", device="cpu", precision="int8").backend.precision == "int8"
-
-
-def test_an_interrupted_export_leaves_the_old_plan_whole(monkeypatch, tmp_path):
-    Path("siamfda.plan").write_bytes(b"old")
-
-    def interrupted(_):
-        yield "manifest.json", b"{}"
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Plan, "members", interrupted)
-    assert export(["--device", "cpu"]) == 130
-    assert Path("siamfda.plan").read_bytes() == b"old" and not list(tmp_path.glob(".*"))
-
-
-@pytest.mark.parametrize(
-    ("arguments", "phrase"),
-    [
-        (["--weights", "none.pth"], "no checkpoint at none.pth"),
-        (["--output", "none/a.plan"], "cannot write"),
-        (["--output", BUNDLED], "would overwrite"),
-        (["--int8"], "--calibrate"),
-        (["--settings", "none.json"], "none.json"),
-    ],
-)
-def test_export_refuses_in_one_line(arguments, phrase, capfd):
-    assert_refused(export(words(*arguments)), capfd, phrase)

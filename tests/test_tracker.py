@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 
 import siamfda
 from siamfda.backends.base import MAX_TARGETS, Maps
-from siamfda.choice import Chooser
-from siamfda.frames import ArrayFrame, Window
 from siamfda.plan import read_plan
 from siamfda.settings import PRESETS
 from siamfda_export.config import SIAMFDA
@@ -26,7 +24,7 @@ class Scripted(siamfda.Model):
 
     def __init__(self, cls, loc):
         self.plan = replace(read_plan(), geometry=SIAMFDA.geometry, settings=PRESETS["vot2018"])
-        self._choose, self._backend = Chooser(SIAMFDA.geometry), self
+        self._backend = self
         self.maps, self.windows = zip(cls.astype("f"), loc.astype("f"), strict=True), []
 
     def template(self, window):
@@ -71,29 +69,6 @@ def test_a_non_finite_output_is_never_a_box(preset, logit, side):
     for _ in range(20):
         found, box = tracker.update(NOISE)
         assert not found and iou(box, (20, 30, 40, 50)) > 0.85 and tracker.result.score == 0
-
-
-@given(
-    left=st.integers(-500, 200),
-    top=st.integers(-500, 200),
-    side=st.integers(1, 700),
-    size=st.sampled_from([127, 255]),
-)
-def test_a_crop_is_the_resized_padded_square(left, top, side, size):
-    canvas = cv2.copyMakeBorder(NOISE, *[900] * 4, cv2.BORDER_CONSTANT, value=(9, 99, 199))
-    expected = cv2.resize(canvas[900 + top :, 900 + left :][:side, :side], (size, size))
-    assert (
-        np.abs(
-            Window(ArrayFrame(NOISE), left, top, side, (9, 99, 199)).crop(size).astype(int) - expected
-        ).max()
-        <= 1
-    )
-
-
-def test_a_vast_overhang_needs_no_vast_square():
-    assert (
-        Window(ArrayFrame(NOISE), -(10**6), -(10**6), 3 * 10**6, (1, 2, 3)).crop(255)[0] == (1, 2, 3)
-    ).all()
 
 
 def follow(model, convert=lambda frame: frame, first=0, count=6, box=None):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from siamfda.backends.onnxruntime import open_session
-from siamfda.frames import Frame, Window
+from siamfda.backends.onnxruntime.backend import open_session
+from siamfda.frames.base import Frame, Window
 from siamfda.graphs import fused
 from siamfda.graphs.editing import parse
 from siamfda.graphs.forms import graph_form

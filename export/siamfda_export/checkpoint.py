@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from siamfda._util.files import replacing
 from siamfda.errors import PlanError
-from siamfda.files import replacing
 from siamfda_export.config import Config
 from siamfda_export.network import Network
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import onnx
 
-from siamfda.command import Parser, require_extra
+from siamfda._util.files import refuse_overwriting, replacing, require_writable
+from siamfda.cli.parser import Parser, require_extra
 from siamfda.errors import BackendError, InputError
-from siamfda.files import refuse_overwriting, replacing, require_writable
-from siamfda.frames import Frame
+from siamfda.frames.base import Frame
 from siamfda.graphs.forms import graph_form
 from siamfda.model import Model
 from siamfda.plan import BUNDLED, GRAPHS, Plan, read_plan, write_plan
@@ -101,7 +101,7 @@ def _export(options: argparse.Namespace) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     if options.build_plugin:
-        from siamfda.gpu.plugin import build_plugin
+        from siamfda.backends.tensorrt.plugin import build_plugin
 
         _say(f"built {build_plugin(options.tensorrt_root, options.device)}")
     if not (options.unpack and options.engine):

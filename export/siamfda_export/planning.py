@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import torch
 
-from siamfda.choice import template_crop, window_side
-from siamfda.frames import ArrayFrame, Window
+from siamfda.check.scene import Scene
+from siamfda.frames.base import ArrayFrame, Window
 from siamfda.plan import SAMPLE_COUNT, Geometry, Plan, Samples
-from siamfda.synthetic import Scene
+from siamfda.tracking.matching import template_crop, window_side
 from siamfda_export.config import Config
 from siamfda_export.graphs import export_graphs
 from siamfda_export.network import Network

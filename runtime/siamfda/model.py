@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from siamfda.backends.base import Backend
+from siamfda.backends.base import Backend, Maps
 from siamfda.backends.loading import candidates, load
-from siamfda.choice import Box, Chooser, Match, Probe, template_crop
 from siamfda.errors import (
     BackendError,
     DeviceError,
@@ -18,7 +17,7 @@ from siamfda.errors import (
     NotOfferedError,
     SiamFDAError,
 )
-from siamfda.frames import Window
+from siamfda.frames.base import Window
 from siamfda.plan import Plan, read_plan
 
 log = logging.getLogger(__name__)
@@ -48,7 +47,6 @@ class Model:
     ) -> None:
         choices = candidates(backend, device, precision, threads, max_batch)
         self.plan = plan if isinstance(plan, Plan) else read_plan(plan)
-        self._choose = Chooser(self.plan.geometry)
         self._backend: Backend | None = None
         failures: list[SiamFDAError] = []
         for name, request in choices:
@@ -69,30 +67,27 @@ class Model:
         for message in dict.fromkeys(news):
             log.warning("passed over: %s", message)
 
-    @property
-    def backend(self) -> Backend:
+    def require_open(self) -> Backend:
         if self._backend is None:
             raise InputError("the model is closed; load it again")
         return self._backend
+
+    @property
+    def backend(self) -> Backend:
+        return self.require_open()
 
     def __str__(self) -> str:
         backend = self.backend
         where = f"{backend.device}, {backend.precision}"
         return f"{self.plan.model} on {backend.name} ({backend.form} form), {where}"
 
-    def kernels(self, window: Window, box: Box) -> np.ndarray:
-        """What the network keeps of the target that is in `box`, from a template of `window`."""
-        if self.plan.geometry.fade:
-            window = Window.whole(template_crop(window, box, self.plan.geometry))
+    def template(self, window: Window) -> np.ndarray:
+        """The features that the network keeps of a target, in a type and order that suit the backend."""
         return self.backend.template(window)
 
-    def match(self, questions: Sequence[tuple[Probe, np.ndarray]]) -> list[Match]:
-        """The best match in each probe's window for its target's kernels."""
-        backend = self.backend
-        if not questions:
-            return []
-        probes, kernels = zip(*questions, strict=True)
-        return self._choose(backend.search([probe.window for probe in probes], kernels), probes)
+    def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
+        """The network's maps for each window and its target's template features."""
+        return self.backend.search(windows, templates)
 
     def close(self) -> None:
         """Free the device's memory."""

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siamfda._util.files import replacing
 from siamfda.errors import InputError, PlanError
-from siamfda.files import replacing
 from siamfda.settings import Settings
 
 Ranges = dict[str, tuple[float, float]]  # the lowest and highest value of each tensor that is quantised

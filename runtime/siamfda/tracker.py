@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from siamfda.backends.base import MAX_TARGETS
-from siamfda.choice import Box
+from siamfda.boxes import Box
 from siamfda.errors import InputError
-from siamfda.frames import MAX_FRAME_SIDE, ArrayFrame, Frame, as_frame
+from siamfda.frames.accepting import as_frame
+from siamfda.frames.base import MAX_FRAME_SIDE, ArrayFrame, Frame
 from siamfda.model import Model
+from siamfda.results import Result
 from siamfda.settings import PRESET_NAMES, PRESETS, PUBLISHED_REPORT_SCALE, Settings
-from siamfda.target import Result, Target
-from siamfda.watchful import WatchfulTarget
+from siamfda.tracking.matching import find_matches
+from siamfda.tracking.target import Target
+from siamfda.tracking.watchful import WatchfulTarget
 
 Engine = Model | str | os.PathLike[str] | None
 Results = dict[Any, Result]
@@ -147,7 +150,9 @@ def update_together(steps: Sequence[tuple[MultiTracker, object, float | None]]) 
     for (tracker, _, time), frame in zip(steps, frames, strict=True):
         dropped = tracker._clock.dropped(time)
         asked += [(target, frame, target.probes(frame, dropped)) for target in tracker._targets.values()]
-    matches = models.pop().match([(probe, target.kernels) for target, _, probes in asked for probe in probes])
+    matches = find_matches(
+        models.pop(), [(probe, target.kernels) for target, _, probes in asked for probe in probes]
+    )
     start = 0
     for target, frame, probes in asked:
         target.observe(frame, matches[start : start + len(probes)])

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from siamfda.gpu.launches import Launches
-from siamfda.gpu.sources import KERNELS
+from siamfda.cuda.launches import Launches
+from siamfda.cuda.sources import KERNELS
 
 INVALID_VALUE, OUT_OF_MEMORY, NO_CONTEXT, UNSUPPORTED_IN_CAPTURE, UNJOINED, UNKNOWN = 1, 2, 201, 900, 904, 999
 NEEDS_NO_CONTEXT = re.compile(r"cu(Init|Device|Driver|CtxPush|Pointer)")

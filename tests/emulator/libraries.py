@@ -10,7 +10,7 @@ import onnx
 import torch
 from cuda import pathfinder
 
-from siamfda.backends.onnxruntime import open_session
+from siamfda.backends.onnxruntime.backend import open_session
 from tests.emulator.driver import view
 
 

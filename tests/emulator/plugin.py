@@ -9,7 +9,7 @@ from tests.emulator.driver import Driver
 def pytest_configure(config):
     with tempfile.TemporaryDirectory() as folder:
         config.emulated_driver = Driver(Path(folder))
-    from siamfda.gpu import device
+    from siamfda.cuda import device
     from tests.emulator.libraries import install_cudnn, install_tensorrt
 
     install_cudnn(config.emulated_driver)

@@ -1,4 +1,4 @@
-"""These run on a real GPU where there is one, and on an emulated one through tests/test_gpu_code.py."""
+"""These run on a real GPU if there is one, and on an emulated one by tests/backends/test_gpu_code.py."""
 
 from contextlib import closing
 
@@ -9,7 +9,7 @@ from siamfda.errors import NotInstalledError
 
 @pytest.fixture(scope="session", autouse=True)
 def gpu():
-    module = pytest.importorskip("siamfda.gpu.device")
+    module = pytest.importorskip("siamfda.cuda.device")
     try:
         device = module.Device(0)
     except NotInstalledError as error:

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 import siamfda
+from siamfda._util.cache import cache_folder
 from siamfda.backends.verify import run_crops
-from siamfda.cache import cache_folder
-from siamfda.check.cli import main as check
+from siamfda.cli.check import main as check
 from siamfda.errors import NotInstalledError
-from siamfda.frames import Window, as_frame
+from siamfda.frames.accepting import as_frame
+from siamfda.frames.base import Window
+from siamfda.frames.yuv import Display, YuvFrame
 from siamfda.plan import read_plan
-from siamfda.video.yuv import Display, YuvFrame
 from siamfda_export.cli import main as export
 from siamfda_export.planning import sample_crops
 from tests.helpers import SCENE, assert_maps, iou
@@ -110,7 +111,7 @@ def test_frames_on_the_device_give_the_hosts_pixels_and_maps(gpu, batched, layou
 )
 def test_decoded_frames_are_cropped_as_on_the_host(gpu, pixels, size):
     from siamfda.check.kernels import crop_error
-    from siamfda.gpu.kernels import Kernels
+    from siamfda.cuda.kernels import Kernels
 
     decoded = av.VideoFrame.from_ndarray(cv2.resize(SCENE.frame(3), size), "bgr24").reformat(format=pixels)
     frame = YuvFrame(decoded, Display(*size))
@@ -121,7 +122,7 @@ def test_decoded_frames_are_cropped_as_on_the_host(gpu, pixels, size):
 
 
 def test_loading_notices_video_that_is_cropped_wrongly(monkeypatch):
-    from siamfda.gpu.uploads import WindowUploads
+    from siamfda.backends.pipeline.uploads import WindowUploads
 
     stage = WindowUploads._stage_yuv
     monkeypatch.setattr(
@@ -194,7 +195,7 @@ def test_a_plan_carries_its_engines_and_a_spoilt_one_is_rebuilt(emulated, monkey
 
 
 def test_a_batch_uses_every_gpu(emulated):
-    from siamfda.run.batch import local_models
+    from siamfda.jobs.batch import local_models
 
     models = local_models({"backend": "tensorrt", "device": "auto", "precision": "fp32", "max_batch": 1})
     assert [model.backend.device[:6] for model in models] == ["cuda:0", "cuda:1"]

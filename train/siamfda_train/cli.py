@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from siamfda.command import Parser, require_extra
+from siamfda.cli.parser import Parser, require_extra
 
 
 def _train(options: argparse.Namespace) -> None:

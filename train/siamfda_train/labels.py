@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from siamfda.choice import cell_offsets
 from siamfda.plan import Geometry
+from siamfda.tracking.matching import cell_offsets
 
 THIN = 0.25  # a box whose sides' ratio is under this has no useful inscribed circle
 

@@ -12,8 +12,8 @@ from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader, default_collate
 from tqdm import tqdm
 
+from siamfda._util.files import replacing
 from siamfda.errors import InputError, SiamFDAError
-from siamfda.files import replacing
 from siamfda_export.checkpoint import save_weights
 from siamfda_export.network import Network
 from siamfda_train.freezing import set_stage, trainable

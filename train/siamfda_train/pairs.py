@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
-from siamfda.crop import fade_context
 from siamfda.errors import InputError
+from siamfda.frames.crop import fade_context
 from siamfda.plan import Geometry
 from siamfda_train import photometry
 from siamfda_train.datasets import Source

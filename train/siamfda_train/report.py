@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from siamfda.files import replacing
+from siamfda._util.files import replacing
 from siamfda_train.pairs import Pair
 
 SHEET_COLUMNS = 4

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from siamfda.choice import context_side
+from siamfda.tracking.matching import context_side
 from siamfda_train.recipe import Jitter
 
 COARSE = 16  # cells a side of the grid on which deformations are drawn

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import trax
 
-from siamfda.boxfiles import region_box
-from siamfda.command import Parser, model_options, rule_options
+from siamfda.cli.parser import Parser, model_options, rule_options
+from siamfda.labels.boxfiles import region_box
 from siamfda.model import Model
 from siamfda.tracker import Tracker
 from siamfda.video.folders import read_image

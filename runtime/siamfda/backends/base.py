@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamfda.frames import Window
+from siamfda.frames.base import Window
 
 BACKENDS = ("tensorrt", "cudnn", "onnxruntime")  # in order of preference
 PRECISIONS = ("fp32", "fp16", "int8")

@@ -43,8 +43,8 @@ def load(name: str, plan: Plan, request: Request) -> Backend:
         raise NotOfferedError("this plan has no INT8 calibration; export it with --int8 --calibrate VIDEO")
     try:
         if name != "onnxruntime":  # first, since their libraries are slow to import for nothing
-            importlib.import_module("siamfda.gpu.device").gpu_count()
-        backend: Backend = importlib.import_module(f"siamfda.backends.{name}").load(plan, request)
+            importlib.import_module("siamfda.cuda.device").gpu_count()
+        backend: Backend = importlib.import_module(f"siamfda.backends.{name}.backend").load(plan, request)
     except ImportError as error:
         raise NotInstalledError(
             f"the {name} backend is not installed ({error}); in the checkout, run: pip install '.[{name}]'"

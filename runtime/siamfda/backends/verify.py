@@ -6,7 +6,7 @@ import numpy as np
 
 from siamfda.backends.base import Backend, Maps
 from siamfda.errors import BackendError
-from siamfda.frames import Frame, Subsampled, Window
+from siamfda.frames.base import Frame, Subsampled, Window
 from siamfda.plan import Plan, Samples
 
 TOLERANCES = {"fp32": (1e-3, 1e-3), "fp16": (0.06, 0.015), "int8": (0.25, 0.15)}  # for cls and loc

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from siamfda.backends.cudnn.convolution import Pointers, Shape
+from siamfda.backends.cudnn.own_convolutions import own_convolutions
 from siamfda.backends.verify import relative_error
 from siamfda.check import references
-from siamfda.gpu.convolution import Pointers, Shape
-from siamfda.gpu.kernels import Kernels
-from siamfda.gpu.own_convolutions import own_convolutions
+from siamfda.cuda.kernels import Kernels
 
 SHAPES = [
     Shape(1, 17, 256, 256, 3, 256, 1, 2, 2, True, True),

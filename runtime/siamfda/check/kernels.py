@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siamfda.backends.pipeline.uploads import WindowUploads
 from siamfda.backends.verify import relative_error
 from siamfda.check import references
-from siamfda.frames import ArrayFrame, Frame, Window
-from siamfda.gpu.kernels import Kernels
-from siamfda.gpu.launches import Launch
-from siamfda.gpu.uploads import WindowUploads
+from siamfda.cuda.kernels import Kernels
+from siamfda.cuda.launches import Launch
+from siamfda.frames.base import ArrayFrame, Frame, Window
 from siamfda.graphs import winograd
 
 TOLERANCES = {"float32": 1e-5, "float16": 1e-3}

@@ -6,10 +6,11 @@ One changed cell alters the rest of a track, so whole runs say little about how 
 import numpy as np
 
 from siamfda.backends.verify import relative_error
-from siamfda.choice import Box, Chooser, overlaps
-from siamfda.evaluation.sequences import Sequence
+from siamfda.boxes import Box, overlaps
+from siamfda.labels.sequences import Sequence
 from siamfda.model import Model
-from siamfda.watchful import WatchfulTarget
+from siamfda.tracking.matching import Chooser
+from siamfda.tracking.watchful import WatchfulTarget
 
 
 def compare(reference: Model, other: Model, sequence: Sequence) -> np.ndarray:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamfda.choice import overlaps
-from siamfda.evaluation.sequences import Sequence
+from siamfda.boxes import overlaps
+from siamfda.labels.sequences import Sequence
 from siamfda.tracker import MultiTracker, update_together
 
 OVERLAPS, PIXELS, SHARES = np.linspace(0, 1, 21), np.arange(51), np.linspace(0, 0.5, 51)

@@ -9,7 +9,7 @@ import numpy as np
 
 from siamfda.evaluation import one_pass, reset
 from siamfda.evaluation.one_pass import Curves
-from siamfda.evaluation.sequences import Sequence
+from siamfda.labels.sequences import Sequence
 
 Figures = dict[str, float]
 

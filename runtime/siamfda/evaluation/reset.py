@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamfda.evaluation.sequences import Sequence
+from siamfda.labels.sequences import Sequence
 from siamfda.tracker import MultiTracker
 
 SKIPPED, STARTED, FAILED = 0, 1, 2  # the toolkits' marks for a frame without a box

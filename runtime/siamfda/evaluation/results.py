@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from siamfda.boxfiles import parse_numbers, truth_origin
+from siamfda._util.files import replacing
 from siamfda.errors import InputError
-from siamfda.evaluation.sequences import Sequence
-from siamfda.files import replacing
-from siamfda.tables import read_text
+from siamfda.labels.boxfiles import parse_numbers, truth_origin
+from siamfda.labels.sequences import Sequence
+from siamfda.labels.tables import read_text
 
 
 def result_path(folder: Path, sequence: Sequence, protocol: str) -> Path:

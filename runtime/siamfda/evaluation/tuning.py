@@ -8,7 +8,7 @@ import numpy as np
 
 from siamfda.evaluation import one_pass, reset
 from siamfda.evaluation.report import Scores
-from siamfda.evaluation.sequences import Sequence
+from siamfda.labels.sequences import Sequence
 from siamfda.model import Model
 from siamfda.settings import Settings
 from siamfda.tracker import MultiTracker

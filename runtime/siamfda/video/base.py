@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from siamfda.frames import Frame
+from siamfda.frames.base import Frame
 
 DEFAULT_RATE = 30.0
 

@@ -8,9 +8,9 @@ import av
 import numpy as np
 
 from siamfda.errors import InputError
-from siamfda.frames import check_size
+from siamfda.frames.base import check_size
+from siamfda.frames.yuv import Display, as_shown
 from siamfda.video.base import DEFAULT_RATE, Shot, Source
-from siamfda.video.yuv import Display, as_shown
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
 STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for others, FFmpeg guesses it

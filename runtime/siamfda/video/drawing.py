@@ -6,10 +6,9 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from siamfda.choice import ScoreMap
-from siamfda.crop import resizing
-from siamfda.frames import Frame
-from siamfda.target import Result
+from siamfda.frames.base import Frame
+from siamfda.frames.crop import resizing
+from siamfda.results import Result, ScoreMap
 
 COLOURS = [(80, 220, 60), (255, 170, 40), (230, 90, 230), (230, 230, 50), (140, 140, 255), (170, 255, 200)]
 OCCLUDED, LOST, WHITE = (0, 200, 255), (70, 70, 255), (255, 255, 255)

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from siamfda.boxfiles import IMAGE_FOLDERS
+from siamfda._util.folders import IMAGE_FOLDERS
 from siamfda.errors import InputError
-from siamfda.frames import ArrayFrame, check_size
+from siamfda.frames.base import ArrayFrame, check_size
+from siamfda.frames.yuv import Display
 from siamfda.video.base import Shot, Source
-from siamfda.video.yuv import Display
 
 ENDINGS = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 

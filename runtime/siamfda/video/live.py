@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import cv2
 
+from siamfda._util.secrets import source_name
 from siamfda.errors import InputError
-from siamfda.frames import ArrayFrame
-from siamfda.secrets import source_name
+from siamfda.frames.base import ArrayFrame
+from siamfda.frames.yuv import Display
 from siamfda.video.base import DEFAULT_RATE, Shot, Source
 from siamfda.video.decoding import Video
-from siamfda.video.yuv import Display
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 0.5

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from siamfda._util.secrets import source_name
 from siamfda.errors import InputError
-from siamfda.secrets import source_name
 from siamfda.video.base import DEFAULT_RATE, Source
 from siamfda.video.decoding import Video
 from siamfda.video.folders import ImageFolder

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from siamfda.boxfiles import labelled_range
-from siamfda.evaluation.sequences import Sequence, all_sequences, lasot_test_names
+from siamfda.labels.boxfiles import labelled_range
+from siamfda.labels.sequences import Sequence, all_sequences, lasot_test_names
 from siamfda.video.folders import list_images
 from siamfda_train.datasets.stills import imagenet_picture, xml_box
 from siamfda_train.datasets.track import Track, each

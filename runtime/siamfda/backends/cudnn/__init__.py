@@ -1,0 +1,1 @@
+"""The cuDNN backend: convolutions from cuDNN or our own kernels, whichever is faster."""

@@ -1,0 +1,1 @@
+"""What the cuDNN and TensorRT backends share."""

@@ -1,0 +1,87 @@
+"""What every command shares: one-line errors, exit codes, and the options that pick a model."""
+
+import argparse
+import importlib.util
+import logging
+import os
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from siamfda import __version__
+from siamfda._util.messages import describe
+from siamfda._util.secrets import hide_secrets
+from siamfda.backends.base import BACKENDS, PRECISIONS
+from siamfda.errors import SiamFDAError
+from siamfda.settings import PRESET_NAMES
+
+INTERRUPTED = 130
+HELP_WIDTH = 78
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise SiamFDAError(f"this needs {module}; in the checkout, run: pip install '.[{extra}]'")
+
+
+def model_options(options: argparse.Namespace) -> dict[str, Any]:
+    """`Model`'s arguments, from what `add_model_options` parsed."""
+    names = ("backend", "device", "precision", "threads")
+    return {"plan": options.engine, **{name: getattr(options, name) for name in names}}
+
+
+def rule_options(options: argparse.Namespace) -> dict[str, Any]:
+    """A tracker's arguments, from what `add_rule_options` parsed."""
+    return {"recover": not options.no_recover, "preset": options.preset}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str, examples: Sequence[str] = ()) -> None:
+        """`examples` are whole command lines, with which the help ends."""
+        lines = "".join(f"\n  {example}" for example in examples)
+        super().__init__(
+            prog,
+            description=textwrap.fill(description, HELP_WIDTH),
+            epilog=f"examples:{lines}" if examples else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        self.typed: tuple[str, ...] = ()
+        self.add_argument("--version", action="version", version=f"siamfda {__version__}")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {hide_secrets(message, self.typed)}; see {self.prog} --help\n")
+
+    def add_model_options(self) -> None:
+        self.add_argument("--engine", metavar="PLAN", help="a plan from fda-export (default: bundled Lite)")
+        self.add_argument("--backend", default="auto", choices=("auto", *BACKENDS))
+        self.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+        self.add_argument("--precision", default="auto", choices=("auto", *PRECISIONS))
+        self.add_argument("--threads", type=int, help="CPU threads (default: every core)")
+
+    def add_rule_options(self) -> None:
+        self.add_argument(
+            "--no-recover", action="store_true", help="do not search the frame for a lost target"
+        )
+        self.add_argument("--preset", choices=PRESET_NAMES, help="the published tracker's rules and settings")
+
+    def run(self, command: Callable[[argparse.Namespace], int | None], argv: list[str] | None) -> int:
+        """Parse `argv`, call `command`, and return the exit status."""
+        self.typed = tuple(sys.argv[1:] if argv is None else argv)
+        logging.basicConfig(format=f"{self.prog}: %(message)s")
+        try:
+            return command(self.parse_args(argv)) or 0
+        except BrokenPipeError:
+            # Python flushes stdout at exit, which would raise again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except KeyboardInterrupt:
+            self._report("interrupted")
+            return INTERRUPTED
+        except (SiamFDAError, OSError) as error:
+            self._report(describe(error))
+        return 1
+
+    def _report(self, message: str) -> None:
+        print(f"{self.prog}: {hide_secrets(message, self.typed)}", file=sys.stderr)

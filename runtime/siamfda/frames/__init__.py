@@ -1,0 +1,1 @@
+"""Pictures in arrays, YUV planes or GPU memory, and crops of them."""

@@ -1,0 +1,125 @@
+"""What counts as a frame, and the limits on its size."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from siamfda.errors import InputError
+from siamfda.frames.crop import Colour, resize_padded
+
+Bounds = tuple[int, int, int, int]  # left, top, right, bottom
+MAX_FRAME_SIDE = 16384
+MAX_FRAME_PIXELS = 8192 * 8192
+
+
+class Subsampled(NamedTuple):
+    """A picture as a decoder left it: 8-bit Y, U and V planes, the right way up."""
+
+    planes: list[np.ndarray]
+    steps: list[tuple[int, int]]  # the picture's pixels to one of each plane's, across and down
+    to_bgr: np.ndarray  # 3×4
+    levels: Callable[[Colour], Sequence[float]]  # a colour's Y, U and V
+
+    @property
+    def pixel_bytes(self) -> float:
+        return 1 + 2 / (self.steps[1][0] * self.steps[1][1])
+
+
+class Frame(ABC):
+    """A picture that yields BGR pixels a region at a time, so that a tracker pays only for its window."""
+
+    width: int
+    height: int
+
+    @abstractmethod
+    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        """uint8 BGR [bottom - top, right - left, 3]; the bounds are non-empty and inside the frame."""
+
+    def pixels(self) -> np.ndarray:
+        return self.region(0, 0, self.width, self.height)
+
+    def crop(self, window: "Window", size: int) -> np.ndarray:
+        bounds = window.visible()
+        if bounds is None:
+            return np.full((size, size, 3), window.fill, np.uint8)
+        left, top = bounds[0] - window.left, bounds[1] - window.top
+        return resize_padded(self.region(*bounds), left, top, window.side, window.fill, size)
+
+    @cached_property
+    def subsampled(self) -> Subsampled | None:
+        """Its planes, where a GPU can take them as they are."""
+        return None
+
+    @cached_property
+    def mean_colour(self) -> Colour:
+        blue, green, red = (
+            int(total) // (self.width * self.height) for total in cv2.sumElems(self.pixels())[:3]
+        )
+        return blue, green, red
+
+    @cached_property
+    def kept(self) -> "Frame":
+        """The same picture, safe from a caller who reuses its memory."""
+        return ArrayFrame(self.pixels().copy())
+
+
+class Window(NamedTuple):
+    """A square of frame pixels. It may overhang the frame, where it has the colour `fill`."""
+
+    frame: Frame
+    left: int
+    top: int
+    side: int
+    fill: Colour
+
+    @classmethod
+    def whole(cls, crop: np.ndarray) -> "Window":
+        return cls(ArrayFrame(crop), 0, 0, len(crop), (0, 0, 0))
+
+    def visible(self) -> Bounds | None:
+        """The part inside the frame, or None if there is none."""
+        left, right = max(self.left, 0), min(self.left + self.side, self.frame.width)
+        top, bottom = max(self.top, 0), min(self.top + self.side, self.frame.height)
+        return (left, top, right, bottom) if left < right and top < bottom else None
+
+    def crop(self, size: int) -> np.ndarray:
+        """uint8 BGR [size, size, 3], resized bilinearly as `cv2.resize` does."""
+        return self.frame.crop(self, size)
+
+
+class ArrayFrame(Frame):
+    """A grey, BGR or BGRA array in host memory."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        check_layout(array.shape, array.dtype)
+        self.array = array
+        self.height, self.width = array.shape[:2]
+
+    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        part = self.array[top:bottom, left:right]
+        channels = part.shape[2] if part.ndim == 3 else 1
+        if channels == 3:
+            return part
+        return cv2.cvtColor(part, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < 1:
+        raise InputError(f"the frame is empty ({width}x{height}); pass a decoded picture")
+    if max(width, height) > MAX_FRAME_SIDE or width * height > MAX_FRAME_PIXELS:
+        raise InputError(
+            f"a {width}x{height} frame is over the limit of {MAX_FRAME_SIDE} pixels a side "
+            f"and {MAX_FRAME_PIXELS:,} in all; scale it down"
+        )
+
+
+def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if dtype != np.uint8:
+        raise InputError(f"the frame is {dtype}; convert it to uint8, 0 to 255")
+    if len(shape) != 2 and not (len(shape) == 3 and shape[2] in (1, 3, 4)):
+        raise InputError(f"the frame has shape {shape}; pass height x width, with 1, 3 or 4 channels last")
+    check_size(shape[1], shape[0])

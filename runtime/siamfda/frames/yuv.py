@@ -1,0 +1,134 @@
+"""A decoded video frame that converts colour only for the pixels that are asked for."""
+
+import copy
+import re
+from functools import cache, cached_property, lru_cache, partial
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+
+from siamfda.frames.base import ArrayFrame, Frame, Subsampled, Window
+from siamfda.frames.crop import Colour, resizing, sample
+
+_PLANAR = re.compile(r"yuv[aj]?4[0-4][0-4]p(\d+le)?")
+# The red and blue shares of luma, by FFmpeg's number for the colour space. Any other is BT.601.
+_LUMA = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
+_FULL_RANGE = 2
+
+
+class Display(NamedTuple):
+    """How a player shows a stream's frames."""
+
+    width: int
+    height: int
+    transposed: bool = False
+    flip_x: bool = False  # after any transposition
+    flip_y: bool = False
+
+    def show(self, stored: np.ndarray) -> np.ndarray:
+        image = cv2.transpose(stored) if self.transposed else stored
+        if self.flip_x or self.flip_y:
+            image = cv2.flip(image, -1 if self.flip_x and self.flip_y else int(self.flip_x))
+        size = (self.width, self.height)
+        return image if image.shape[1::-1] == size else cv2.resize(image, size)
+
+
+@cache
+def _to_stored(display: Display, width: float, height: float) -> np.ndarray:
+    """The matrix from shown pixels to those of a stored plane of this size."""
+    matrix = np.eye(3)
+    for axis, (flip, size) in enumerate([(display.flip_x, display.width), (display.flip_y, display.height)]):
+        if flip:
+            matrix[axis, axis], matrix[axis, 2] = -1, size - 1
+    across, down = (display.height, display.width) if display.transposed else (display.width, display.height)
+    return resizing(0, 0, width / across, height / down) @ (
+        matrix[[1, 0, 2]] if display.transposed else matrix
+    )
+
+
+@cache
+def _colour_matrices(space: int, full: bool, bits: int) -> tuple[np.ndarray, np.ndarray]:
+    """3×4 matrices from Y, U, V to B, G, R, and back."""
+    red, blue = _LUMA.get(space, (0.299, 0.114))
+    unit = 2 ** (bits - 8)
+    luma_span, chroma_span, black = (
+        (2**bits - 1, 2**bits - 1, 0) if full else (219 * unit, 224 * unit, 16 * unit)
+    )
+    luma = np.array([blue, 1 - red - blue, red])
+    to_yuv = np.eye(4)
+    to_yuv[0, :3] = luma * luma_span / 255
+    to_yuv[1, :3] = ((1, 0, 0) - luma) / (2 - 2 * blue) * chroma_span / 255
+    to_yuv[2, :3] = ((0, 0, 1) - luma) / (2 - 2 * red) * chroma_span / 255
+    to_yuv[:3, 3] = black, 128 * unit, 128 * unit
+    return np.linalg.inv(to_yuv)[:3], to_yuv[:3]
+
+
+@lru_cache
+def _levels(space: int, full: bool, bits: int, colour: Colour) -> list[float]:
+    return list((_colour_matrices(space, full, bits)[1] @ (*colour, 1)).tolist())
+
+
+class YuvFrame(Frame):
+    def __init__(self, decoded: av.VideoFrame, display: Display) -> None:
+        self.display, self.width, self.height = display, display.width, display.height
+        layout = decoded.format
+        bits = layout.components[0].bits
+        full = decoded.color_range == _FULL_RANGE or layout.name.startswith("yuvj")
+        self.to_bgr = _colour_matrices(decoded.colorspace, full, bits)[0]
+        self.levels = partial(_levels, decoded.colorspace, full, bits)
+        self.planes = [
+            np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
+            for plane in decoded.planes[:3]
+        ]
+
+    @cached_property
+    def subsampled(self) -> Subsampled | None:
+        sizes = [plane.shape[::-1] for plane in self.planes]
+        upright, ragged = (
+            self.display == Display(*sizes[0]),
+            self.width % sizes[1][0] or self.height % sizes[1][1],
+        )
+        if self.planes[0].dtype != np.uint8 or not upright or ragged:
+            return None
+        steps = [(self.width // across, self.height // down) for across, down in sizes]
+        return Subsampled(self.planes, steps, self.to_bgr, self.levels)
+
+    def _bgr(self, planes: list[np.ndarray]) -> np.ndarray:
+        bgr = cv2.transform(cv2.merge(planes), self.to_bgr)
+        return bgr if bgr.dtype == np.uint8 else cv2.convertScaleAbs(bgr)
+
+    def crop(self, window: Window, size: int) -> np.ndarray:
+        """Resampling and colour conversion are both linear, so the cheaper order serves."""
+        step = window.side / size
+        to_shown = resizing(window.left, window.top, step, step)
+        fills = self.levels(window.fill)
+        return self._bgr(
+            [
+                sample(plane, _to_stored(self.display, *plane.shape[::-1]) @ to_shown, size, [fill])
+                for plane, fill in zip(self.planes, fills, strict=True)
+            ]
+        )
+
+    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        luma, *chroma = self.planes
+        stored = self._bgr([luma, *(cv2.resize(plane, luma.shape[::-1]) for plane in chroma)])
+        return self.display.show(stored)[top:bottom, left:right]
+
+    @cached_property
+    def mean_colour(self) -> Colour:
+        means = [cv2.mean(plane)[0] for plane in self.planes]
+        blue, green, red = (self.to_bgr @ (*means, 1)).clip(0, 255).astype(int).tolist()
+        return blue, green, red
+
+    @cached_property
+    def kept(self) -> Frame:
+        # A twin, since a frame that held itself would wait for the cycle collector.
+        return copy.copy(self)
+
+
+def as_shown(decoded: av.VideoFrame, display: Display) -> Frame:
+    if _PLANAR.fullmatch(decoded.format.name):
+        return YuvFrame(decoded, display)
+    return ArrayFrame(display.show(decoded.to_ndarray(format="bgr24")))

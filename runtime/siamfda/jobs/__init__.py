@@ -1,0 +1,1 @@
+"""Tracking through whole videos: one, or a batch."""

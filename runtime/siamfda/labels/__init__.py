@@ -1,0 +1,1 @@
+"""Box tables, ground truth, data set layouts and text outputs."""

@@ -1,1 +1,0 @@
-"""fda-run: tracking files and streams, one or many."""

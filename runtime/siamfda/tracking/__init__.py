@@ -1,0 +1,1 @@
+"""From the network's maps to each target's box and status."""

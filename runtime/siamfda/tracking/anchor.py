@@ -1,0 +1,45 @@
+"""Keeping to the box that the user drew.
+
+The network has its own idea of where an object ends: with the hair, without the legs. In the first frame
+both boxes are known, so the difference is measured there and taken out of every later match.
+"""
+
+from typing import NamedTuple
+
+from siamfda.boxes import Box
+from siamfda.tracking.matching import Match
+
+TRUST = 0.7  # the share of the difference that is habit; the rest is that frame's noise
+MAX_RATIO = 2.0  # a match further off than this is of something else
+
+
+class Anchor(NamedTuple):
+    """Sizes are factors, and shifts are shares of the match's size."""
+
+    width: float = 1.0
+    height: float = 1.0
+    right: float = 0.0
+    down: float = 0.0
+
+    @classmethod
+    def between(cls, match: Match, drawn: Box) -> "Anchor":
+        seen = match.box
+        (x, y), (seen_x, seen_y) = drawn.centre, seen.centre
+        ratios = drawn.w / seen.w, drawn.h / seen.h
+        if not (drawn.holds(seen_x, seen_y) and all(1 / MAX_RATIO < ratio < MAX_RATIO for ratio in ratios)):
+            return cls()
+        return cls(
+            ratios[0] ** TRUST,
+            ratios[1] ** TRUST,
+            TRUST * (x - seen_x) / seen.w,
+            TRUST * (y - seen_y) / seen.h,
+        )
+
+    def expected(self, box: Box) -> tuple[float, float]:
+        """The size that the network would give for `box`."""
+        return box.w / self.width, box.h / self.height
+
+    def correct(self, match: Match) -> Match:
+        (x, y), w, h = match.box.centre, match.box.w, match.box.h
+        box = Box.around(x + self.right * w, y + self.down * h, self.width * w, self.height * h)
+        return Match(box, match.score, match.penalty, match.map)

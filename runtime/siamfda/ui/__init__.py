@@ -1,0 +1,1 @@
+"""The window, and what the user does in it."""
