@@ -15,7 +15,7 @@ from tests.helpers import DATA, assert_refused, words, write_clip, write_video
 
 
 def test_the_bundled_model_exports_and_tracks_without_torch():
-    code = "import sys; from siamfda_export.cli import main; from siamfda.run.cli import main as run\n"
+    code = "import sys; from siamfda_export.cli import main; from siamfda.cli.run import main as run\n"
     code += "assert not main(['--fp16']) and not run(['--engine', 'siamfda.plan', 'a.mp4'])\n"
     code += "assert 'torch' not in sys.modules"
     write_clip(Path("a.mp4"), 3)
