@@ -7,16 +7,18 @@ import os
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from siamfda import __version__
 from siamfda._util.messages import describe
 from siamfda._util.secrets import hide_secrets
 from siamfda.backends.base import BACKENDS, PRECISIONS
+from siamfda.cli.launch import INTERRUPTED
 from siamfda.errors import SiamFDAError
+from siamfda.jobs.options import ModelOptions, TrackerOptions
 from siamfda.settings import PRESET_NAMES
 
-INTERRUPTED = 130
 HELP_WIDTH = 78
 
 
@@ -37,6 +39,23 @@ def rule_options(options: argparse.Namespace) -> dict[str, Any]:
     return {"recover": not options.no_recover, "preset": options.preset}
 
 
+def parsed_model_options(options: argparse.Namespace) -> ModelOptions:
+    """What `add_model_options` parsed."""
+    return ModelOptions(options.engine, options.backend, options.device, options.precision, options.threads)
+
+
+def parsed_tracker_options(options: argparse.Namespace) -> TrackerOptions:
+    """What `add_rule_options` parsed."""
+    return TrackerOptions(not options.no_recover, options.preset, threshold=options.threshold)
+
+
+def _score(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str, examples: Sequence[str] = ()) -> None:
         """`examples` are whole command lines, with which the help ends."""
@@ -54,17 +73,33 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {hide_secrets(message, self.typed)}; see {self.prog} --help\n")
 
     def add_model_options(self) -> None:
-        self.add_argument("--engine", metavar="PLAN", help="a plan from fda-export (default: bundled Lite)")
-        self.add_argument("--backend", default="auto", choices=("auto", *BACKENDS))
-        self.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
-        self.add_argument("--precision", default="auto", choices=("auto", *PRECISIONS))
-        self.add_argument("--threads", type=int, help="CPU threads (default: every core)")
+        add = self.add_argument_group("the model").add_argument
+        add("--engine", metavar="PLAN", help="a plan from fda-export (default: the bundled Lite model)")
+        add(
+            "--backend",
+            default="auto",
+            choices=("auto", *BACKENDS),
+            help="the library that runs the network (default: the fastest that works)",
+        )
+        add("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if one works)")
+        add(
+            "--precision",
+            default="auto",
+            choices=("auto", *PRECISIONS),
+            help="the network's arithmetic (default: the fastest that the plan permits)",
+        )
+        add("--threads", type=int, metavar="N", help="CPU threads for the network (default: every core)")
 
     def add_rule_options(self) -> None:
-        self.add_argument(
-            "--no-recover", action="store_true", help="do not search the frame for a lost target"
+        add = self.add_argument_group("the tracking rules").add_argument
+        add(
+            "--threshold",
+            type=_score,
+            metavar="SCORE",
+            help="below this score, from 0 to 1, a target counts as unseen (default: the plan's)",
         )
-        self.add_argument("--preset", choices=PRESET_NAMES, help="the published tracker's rules and settings")
+        add("--no-recover", action="store_true", help="do not search the whole frame for a lost target")
+        add("--preset", choices=PRESET_NAMES, help="use the published tracker's rules and settings")
 
     def run(self, command: Callable[[argparse.Namespace], int | None], argv: list[str] | None) -> int:
         """Parse `argv`, call `command`, and return the exit status."""

@@ -1,0 +1,29 @@
+"""The commands' entry points. They import nothing heavy until Ctrl-C has a tidy answer."""
+
+import importlib
+import os
+import signal
+from functools import partial
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def _launch(command: str, module: str) -> int:
+    # A KeyboardInterrupt inside a library's import can come out as any other error, or be swallowed.
+    def leave(*_: object) -> None:
+        os.write(2, f"{command}: interrupted\n".encode())
+        os._exit(INTERRUPTED)
+
+    before = signal.signal(signal.SIGINT, leave)
+    main = importlib.import_module(module).main
+    signal.signal(signal.SIGINT, before)
+    status = main()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the work is done, and only the interpreter's exit is left
+    return status
+
+
+fda_check = partial(_launch, "fda-check", "siamfda.cli.check")
+fda_eval = partial(_launch, "fda-eval", "siamfda.cli.eval")
+fda_export = partial(_launch, "fda-export", "siamfda_export.cli")
+fda_run = partial(_launch, "fda-run", "siamfda.cli.run")
+fda_train = partial(_launch, "fda-train", "siamfda_train.cli")
