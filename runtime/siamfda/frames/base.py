@@ -49,6 +49,13 @@ class Frame(ABC):
         left, top = bounds[0] - window.left, bounds[1] - window.top
         return resize_padded(self.region(*bounds), left, top, window.side, window.fill, size)
 
+    def thumbnail(self, step: int, colour: bool = False) -> np.ndarray:
+        """The picture with one pixel for each whole cell of `step` by `step`, as uint8 grey or BGR.
+
+        Each is sampled at its cell's centre, so the cost does not grow with the frame.
+        """
+        return ArrayFrame(self.pixels()).thumbnail(step, colour)
+
     @cached_property
     def subsampled(self) -> Subsampled | None:
         """Its planes, where a GPU can take them as they are."""
@@ -92,19 +99,38 @@ class Window(NamedTuple):
 
 
 class ArrayFrame(Frame):
-    """A grey, BGR or BGRA array in host memory."""
+    """A grey, BGR or BGRA array in host memory, or with `rgb` an RGB or RGBA one."""
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: np.ndarray, rgb: bool = False) -> None:
         check_layout(array.shape, array.dtype)
-        self.array = array
+        self.array, self.rgb = array, rgb
         self.height, self.width = array.shape[:2]
 
+    def _bgr(self, part: np.ndarray) -> np.ndarray:
+        if part.ndim == 2 or part.shape[2] == 1:
+            return cv2.cvtColor(part, cv2.COLOR_GRAY2BGR)
+        if part.strides[2] > 1:  # OpenCV would gather separate planes a byte at a time
+            part = cv2.merge([part[..., channel] for channel in range(3)])
+        if self.rgb:
+            return cv2.cvtColor(part, cv2.COLOR_RGB2BGR)
+        return part if part.shape[2] == 3 else cv2.cvtColor(part, cv2.COLOR_BGRA2BGR)
+
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        part = self.array[top:bottom, left:right]
-        channels = part.shape[2] if part.ndim == 3 else 1
-        if channels == 3:
-            return part
-        return cv2.cvtColor(part, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+        return self._bgr(self.array[top:bottom, left:right])
+
+    def thumbnail(self, step: int, colour: bool = False) -> np.ndarray:
+        columns, rows = thumbnail_size(self, step)
+        whole_cells = self.array[: rows * step, : columns * step]
+        if self.array.flags.c_contiguous:
+            small = cv2.resize(whole_cells, (columns, rows))
+        else:  # OpenCV would first copy all of it
+            across, down = whole_cells.shape[1] // columns, whole_cells.shape[0] // rows
+            small = whole_cells[down // 2 :: down, across // 2 :: across].copy()
+        return self._bgr(small) if colour else cv2.cvtColor(self._bgr(small), cv2.COLOR_BGR2GRAY)
+
+
+def thumbnail_size(frame: Frame, step: int) -> tuple[int, int]:
+    return max(frame.width // step, 1), max(frame.height // step, 1)
 
 
 def check_size(width: int, height: int) -> None:
@@ -120,6 +146,10 @@ def check_size(width: int, height: int) -> None:
 def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
     if dtype != np.uint8:
         raise InputError(f"the frame is {dtype}; convert it to uint8, 0 to 255")
+    check_shape(shape)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2 and not (len(shape) == 3 and shape[2] in (1, 3, 4)):
         raise InputError(f"the frame has shape {shape}; pass height x width, with 1, 3 or 4 channels last")
     check_size(shape[1], shape[0])

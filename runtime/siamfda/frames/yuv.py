@@ -3,19 +3,31 @@
 import copy
 import re
 from functools import cache, cached_property, lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import av
 import cv2
 import numpy as np
 
-from siamfda.frames.base import ArrayFrame, Frame, Subsampled, Window
+from siamfda.frames.base import Frame, Subsampled, Window, thumbnail_size
 from siamfda.frames.crop import Colour, resizing, sample
+from siamfda.frames.levels import to_bytes
+
+if TYPE_CHECKING:
+    import av
 
 _PLANAR = re.compile(r"yuv[aj]?4[0-4][0-4]p(\d+le)?")
 # The red and blue shares of luma, by FFmpeg's number for the colour space. Any other is BT.601.
 _LUMA = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 _FULL_RANGE = 2
+
+
+class ColourSpace(NamedTuple):
+    """What a video's Y, U and V mean, in FFmpeg's numbers."""
+
+    matrix: int = 6  # BT.601, which OpenCV's conversions use
+    full_range: bool = False
+    primaries: int = 2  # not stated
+    transfer: int = 2
 
 
 class Display(NamedTuple):
@@ -49,7 +61,7 @@ def _to_stored(display: Display, width: float, height: float) -> np.ndarray:
 
 
 @cache
-def _colour_matrices(space: int, full: bool, bits: int) -> tuple[np.ndarray, np.ndarray]:
+def colour_matrices(space: int, full: bool, bits: int) -> tuple[np.ndarray, np.ndarray]:
     """3×4 matrices from Y, U, V to B, G, R, and back."""
     red, blue = _LUMA.get(space, (0.299, 0.114))
     unit = 2 ** (bits - 8)
@@ -67,17 +79,22 @@ def _colour_matrices(space: int, full: bool, bits: int) -> tuple[np.ndarray, np.
 
 @lru_cache
 def _levels(space: int, full: bool, bits: int, colour: Colour) -> list[float]:
-    return list((_colour_matrices(space, full, bits)[1] @ (*colour, 1)).tolist())
+    return list((colour_matrices(space, full, bits)[1] @ (*colour, 1)).tolist())
 
 
 class YuvFrame(Frame):
-    def __init__(self, decoded: av.VideoFrame, display: Display) -> None:
+    def __init__(self, decoded: "av.VideoFrame", display: Display) -> None:
         self.display, self.width, self.height = display, display.width, display.height
         layout = decoded.format
-        bits = layout.components[0].bits
-        full = decoded.color_range == _FULL_RANGE or layout.name.startswith("yuvj")
-        self.to_bgr = _colour_matrices(decoded.colorspace, full, bits)[0]
-        self.levels = partial(_levels, decoded.colorspace, full, bits)
+        self.bits = bits = layout.components[0].bits
+        self.colour_space = ColourSpace(
+            decoded.colorspace,
+            decoded.color_range == _FULL_RANGE or layout.name.startswith("yuvj"),
+            decoded.color_primaries,
+            decoded.color_trc,
+        )
+        self.to_bgr = colour_matrices(*self.colour_space[:2], bits)[0]
+        self.levels = partial(_levels, *self.colour_space[:2], bits)
         self.planes = [
             np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
             for plane in decoded.planes[:3]
@@ -111,10 +128,22 @@ class YuvFrame(Frame):
             ]
         )
 
+    def _sample(self, plane: np.ndarray, to_shown: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        to_plane = _to_stored(self.display, *plane.shape[::-1]) @ to_shown
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, to_plane[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        luma, *chroma = self.planes
-        stored = self._bgr([luma, *(cv2.resize(plane, luma.shape[::-1]) for plane in chroma)])
-        return self.display.show(stored)[top:bottom, left:right]
+        to_shown, size = resizing(left, top, 1, 1), (right - left, bottom - top)
+        return self._bgr([self._sample(plane, to_shown, size) for plane in self.planes])
+
+    def thumbnail(self, step: int, colour: bool = False) -> np.ndarray:
+        to_shown, size = resizing(0, 0, step, step), thumbnail_size(self, step)
+        if colour:
+            return self._bgr([self._sample(plane, to_shown, size) for plane in self.planes])
+        luma = self._sample(self.planes[0], to_shown, size)
+        black, white = self.levels((0, 0, 0))[0], self.levels((255, 255, 255))[0]
+        return to_bytes(luma, (black, white))
 
     @cached_property
     def mean_colour(self) -> Colour:
@@ -128,7 +157,7 @@ class YuvFrame(Frame):
         return copy.copy(self)
 
 
-def as_shown(decoded: av.VideoFrame, display: Display) -> Frame:
-    if _PLANAR.fullmatch(decoded.format.name):
-        return YuvFrame(decoded, display)
-    return ArrayFrame(display.show(decoded.to_ndarray(format="bgr24")))
+@cache
+def is_planar(pixel_format: str) -> bool:
+    """Whether `YuvFrame` takes frames of this FFmpeg format."""
+    return bool(_PLANAR.fullmatch(pixel_format))

@@ -9,7 +9,8 @@ import numpy as np
 
 from siamfda.errors import InputError
 from siamfda.frames.base import check_size
-from siamfda.frames.yuv import Display, as_shown
+from siamfda.frames.conversion import FrameConverter
+from siamfda.frames.yuv import Display
 from siamfda.video.base import DEFAULT_RATE, Shot, Source
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
@@ -103,6 +104,7 @@ class Video(Source):
                 yield frame
 
     def shots(self, start: int = 0) -> Iterator[Shot]:
+        converter = FrameConverter()
         origin, time = None, -1 / self.rate
         with self.container:
             for decoded in self._decode():
@@ -114,7 +116,7 @@ class Video(Source):
                         origin = stamp - time
                     time = stamp - origin
                 if self.decoded >= start:
-                    yield Shot(self.decoded, time, as_shown(decoded, self.display))
+                    yield Shot(self.decoded, time, converter.from_decoded(decoded, self.display))
                 self.decoded += 1
             if self._cut_short():
                 self._note("it ends early")
