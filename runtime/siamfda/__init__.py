@@ -1,13 +1,29 @@
 """The SiamFDA visual tracker: given a box in one frame, follow that object through a video."""
 
-from siamfda.boxes import Box
-from siamfda.errors import BackendError, DeviceError, InputError, OutOfMemoryError, PlanError, SiamFDAError
-from siamfda.model import Model
-from siamfda.results import Result
-from siamfda.settings import Settings
-from siamfda.tracker import MultiTracker, Tracker, update_together
+import importlib
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from siamfda.errors import BackendError, DeviceError, InputError, OutOfMemoryError, PlanError, SiamFDAError
+
+if TYPE_CHECKING:
+    from siamfda.boxes import Box
+    from siamfda.model import Model
+    from siamfda.results import Result
+    from siamfda.settings import Settings
+    from siamfda.tracker import MultiTracker, Tracker, update_together
+
+__version__ = "0.2.0"
+
+# These are imported when first used, so that a command starts without the libraries that it does not need.
+_MODULES = {
+    "Box": "boxes",
+    "Model": "model",
+    "MultiTracker": "tracker",
+    "Result": "results",
+    "Settings": "settings",
+    "Tracker": "tracker",
+    "update_together": "tracker",
+}
 
 __all__ = [
     "BackendError",
@@ -24,3 +40,13 @@ __all__ = [
     "Tracker",
     "update_together",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'siamfda' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"siamfda.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -21,8 +21,28 @@ class Box(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return self.x + (self.w - 1) / 2, self.y + (self.h - 1) / 2
 
+    @property
+    def xyxy(self) -> tuple[float, float, float, float]:
+        """The left, top, right and bottom edge."""
+        return self.x, self.y, self.x + self.w, self.y + self.h
+
+    def rounded(self) -> tuple[int, int, int, int]:
+        """x, y, w and h with each edge at the nearest whole pixel, and at least one pixel between them."""
+        left, top, right, bottom = map(round, self.xyxy)
+        return left, top, max(right - left, 1), max(bottom - top, 1)
+
     def holds(self, x: float, y: float) -> bool:
         return self.x <= x <= self.x + self.w and self.y <= y <= self.y + self.h
+
+    def shared_area(self, other: "Box") -> float:
+        across = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
+        down = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
+        return across * down if across > 0 and down > 0 else 0.0
+
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union. For one pair, this is far quicker than `overlaps`."""
+        shared = self.shared_area(other)
+        return shared / (self.w * self.h + other.w * other.h - shared) if shared else 0.0
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a tracker reports of a target in one frame."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,14 @@ class Result:
     score: float
     status: Status
     score_map: ScoreMap | None = field(default=None, compare=False, repr=False)
+    velocity: tuple[float, float] = (0.0, 0.0)  # of the box's centre in the picture, in pixels a frame
 
     @property
     def found(self) -> bool:
         return self.status == "tracking"
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, as `json.dumps` takes them."""
+        box = {side: float(value) for side, value in self.box._asdict().items()}
+        speed = {"vx": float(self.velocity[0]), "vy": float(self.velocity[1])}
+        return box | speed | {"score": float(self.score), "status": self.status}

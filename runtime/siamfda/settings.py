@@ -2,23 +2,35 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from siamfda.errors import InputError
+
+FROM_PLAN: Any = None
 
 
 @dataclass(frozen=True)
 class Settings:
-    window: float  # weight of the cosine window in the choice of a cell
-    penalty: float  # k, the cost of a change in scale or aspect ratio
-    rate: float  # how fast the size follows the network
-    threshold: float  # under this top score the target counts as unseen
+    """A setting that is left out keeps the value that the plan or preset gives it."""
+
+    window: float = FROM_PLAN  # how strongly a match near the expected place is preferred
+    penalty: float = FROM_PLAN  # how strongly a match of the expected size and shape is preferred
+    rate: float = FROM_PLAN  # how fast the box's size follows the network's
+    threshold: float = FROM_PLAN  # under this score the target counts as unseen
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
+        for name, value in self.given().items():
             if not isinstance(value, int | float) or not 0 <= value <= 1:
                 raise InputError(f"the tracker setting {name} is {value!r}; give a number from 0 to 1")
+
+    def given(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not FROM_PLAN}
+
+    def over(self, base: "Settings") -> "Settings":
+        """These settings, with those that are left out taken from `base`."""
+        return replace(base, **self.given())
 
     @property
     def confident(self) -> float:
@@ -36,7 +48,7 @@ PRESET_NAMES = (*PRESETS, "published")  # the last: the published rules with the
 
 
 def read_settings(path: str | os.PathLike[str]) -> Settings:
-    """Settings from a JSON object with the four fields, as fda-eval's search writes it."""
+    """Settings from a JSON object with any of the four fields, as fda-eval's search writes it."""
     try:
         return Settings(**json.loads(Path(path).read_bytes()))
     except (TypeError, ValueError) as error:

@@ -86,7 +86,7 @@ class MultiTracker:
             )
         self.model = engine if isinstance(engine, Model) else Model(engine, **options)
         self._owns_model = self.model is not engine
-        self.settings = settings or PRESETS.get(preset or "", self.model.plan.settings)
+        self.settings = (settings or Settings()).over(PRESETS.get(preset or "", self.model.plan.settings))
         self._recover, self._preset = recover, preset
         self._targets: dict[Hashable, Target] = {}
         self._clock = _Clock()
