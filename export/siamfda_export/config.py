@@ -6,7 +6,11 @@ from siamfda.errors import InputError
 from siamfda.plan import Geometry
 from siamfda.settings import PRESETS, Settings
 
-CHOICES = {"backbone": ("resnet50", "mobilenetv4"), "context": ("fda", "non-local", "none")}
+CHOICES = {
+    "backbone": ("resnet50", "mobilenetv4"),
+    "context": ("fda", "non-local", "none"),
+    "head": ("levels", "joint"),
+}
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,16 @@ class Config:
     tower: int = 0  # residual 3×3 convolutions in each branch after the correlation
     fade: float = 0.0  # how far templates are faded outside their box
     weighted_levels: bool = False  # SiamBAN's head: learnt level weights, and two class channels
+    head: str = "levels"  # the paper's branches for each level, or one joint branch for all three
+    search_size: int = 255
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")
+        if self.search_size % 16 != 15 or self.search_size // 16 % 2 == 0 or self.search_size < 159:
+            # Other sizes give a map with no cell on the crop's centre.
+            raise InputError(f"search_size is {self.search_size}; choose from 159, 191, 223, 255 and so on")
 
     @property
     def lite(self) -> bool:
@@ -40,8 +49,10 @@ class Config:
 
     @property
     def geometry(self) -> Geometry:
-        stride, map_size = (16, 11) if self.lite else (8, 25)
-        return Geometry(template_size=127, search_size=255, stride=stride, map_size=map_size, fade=self.fade)
+        stride = 16 if self.lite else 8
+        cells = self.search_size // stride
+        map_size = cells if self.head == "joint" else cells - self.template_cells + 1
+        return Geometry(127, self.search_size, stride, map_size, self.fade)
 
     @property
     def settings(self) -> Settings:

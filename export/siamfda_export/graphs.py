@@ -13,11 +13,12 @@ import onnx
 import torch
 from onnx import helper
 from torch import Tensor, fx, nn
+from torch.nn import functional
 
 from siamfda.graphs import fused
 from siamfda.graphs.editing import Builder, integers
 from siamfda_export.folding import fold
-from siamfda_export.network import FDA, LEVELS, Network, NonLocal, SqueezeExcite
+from siamfda_export.network import FDA, LEVELS, Head, JointHead, Network, NonLocal, SqueezeExcite
 
 RAW_CHANNELS = 16  # the levels' `loc`, then `cls`, padded to a width that tensor cores take
 
@@ -26,11 +27,27 @@ def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().contiguous().numpy()
 
 
+def _merged_predictions(head: Head, width: int) -> tuple[Tensor, Tensor]:
+    """Every branch's last layer as one matrix and bias, with the levels' weights and scales folded in."""
+    count = len(LEVELS)
+    weight, bias = torch.zeros(4 * count + 1, count, 2, width), torch.zeros(4 * count + 1)
+    cls_share, loc_share = head.level_weights()
+    logit = torch.tensor([-1.0, 1.0] if head.weighted else [1.0])
+    for level, (cls, loc) in enumerate(head.levels()):
+        sides, scale = slice(4 * level, 4 * level + 4), head.loc_scale[level]
+        weight[sides, level, 1] = scale * loc.head[-1].weight.flatten(1)
+        bias[sides] = scale * loc.head[-1].bias + loc_share[level].log()
+        weight[-1, level, 0] = cls_share[level] * logit @ cls.head[-1].weight.flatten(1)
+        bias[-1] += cls_share[level] * logit @ cls.head[-1].bias
+    return weight.flatten(1), bias
+
+
 class _Writer(Builder):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network, self.config = network, network.config
         self.declared: list[onnx.ValueInfoProto] = []
+        self.kernel_channels = sum(branch.conv_kernel[0].out_channels for branch in network.head.branches())
 
     def declare(self, name: str, *shape: int) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
@@ -126,31 +143,39 @@ class _Writer(Builder):
         gain = self.add("Sigmoid", self.linear(hidden, gate.get_parameter("2.weight")))
         return self.add("Mul", joined, self.add("Add", gain, np.ones((1, 1, 1, 1), np.float32)))
 
-    def predictions(self, x: str) -> None:
-        """Every branch's last layer as one convolution, with the levels' weights and scales folded in."""
-        head, width, count = self.network.head, self.config.width, len(LEVELS)
-        weight, bias = torch.zeros(RAW_CHANNELS, count, 2, width), torch.zeros(RAW_CHANNELS)
-        cls_share, loc_share = head.level_weights()
-        logit = torch.tensor([-1.0, 1.0] if head.weighted else [1.0])
-        for level, (cls, loc) in enumerate(head.levels()):
-            sides, scale = slice(4 * level, 4 * level + 4), head.loc_scale[level]
-            weight[sides, level, 1] = scale * loc.head[-1].weight.flatten(1)
-            bias[sides] = scale * loc.head[-1].bias + loc_share[level].log()
-            weight[4 * count, level, 0] = cls_share[level] * logit @ cls.head[-1].weight.flatten(1)
-            bias[4 * count] += cls_share[level] * logit @ cls.head[-1].bias
-        raw = self.linear(x, weight.flatten(1), bias)
-        self.add("Slice", raw, integers(4 * count), integers(4 * count + 1), integers(1), output="cls")
-        sides_by_level = self.add(
-            "Exp", self.add("Slice", raw, integers(0), integers(4 * count), integers(1))
-        )
+    def correlation(self, x: str) -> str:
         cells = self.config.geometry.map_size
-        self.add(
-            "ReduceSum",
-            self.reshape(sides_by_level, 0, count, 4, cells, cells),
-            integers(1),
-            keepdims=0,
-            output="loc",
-        )
+        return self.fused(fused.CORRELATION, [x, "kernels"], self.kernel_channels, cells, cells)
+
+    def residual(self, branch: str, x: str) -> str:
+        return self.add("Relu", self.add("Add", branch, x))
+
+    def joint_head(self, features: str, head: JointHead) -> None:
+        x = self.correlation(self.add("Relu", self.conv(features, head.conv_search)))
+        x = self.residual(self.conv(x, head.mix), self.conv(features, head.shortcut))
+        for block in head.tower:
+            x = self.residual(self.conv(x, block), x)
+        self.maps(x, head.predict.weight.flatten(1), head.predict.get_parameter("bias"))
+
+    def level_heads(self, features: str, head: Head) -> None:
+        """All six branches at once, as grouped convolutions."""
+        branches = head.branches()
+        x = self.conv(features, *(branch.conv_search for branch in branches), groups=len(LEVELS))
+        x = self.correlation(self.add("Relu", x))
+        x = self.add("Relu", self.conv(x, *(branch.head for branch in branches), groups=len(branches)))
+        for blocks in zip(*(branch.tower for branch in branches), strict=True):
+            x = self.residual(self.conv(x, *blocks, groups=len(branches)), x)
+        self.maps(x, *_merged_predictions(head, self.config.width))
+
+    def maps(self, x: str, weight: Tensor, bias: Tensor) -> None:
+        """The last layer. Its rows are the logarithms of each level's four sides, then the score's logit."""
+        sides, cells = len(weight) - 1, self.config.geometry.map_size
+        spare = RAW_CHANNELS - len(weight)
+        raw = self.linear(x, functional.pad(weight, (0, 0, 0, spare)), functional.pad(bias, (0, spare)))
+        self.add("Slice", raw, integers(sides), integers(sides + 1), integers(1), output="cls")
+        lengths = self.add("Exp", self.add("Slice", raw, integers(0), integers(sides), integers(1)))
+        by_level = self.reshape(lengths, 0, sides // 4, 4, cells, cells)
+        self.add("ReduceSum", by_level, integers(1), keepdims=0, output="loc")
 
     def model(
         self, name: str, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]
@@ -167,27 +192,24 @@ class _Writer(Builder):
 @torch.no_grad()
 def export_graphs(network: Network) -> dict[str, bytes]:
     config, geometry, head = network.config, network.config.geometry, network.head
-    branches = [branch for level in head.levels() for branch in level]
-    channels, cells = len(branches) * config.width, geometry.map_size
 
     writer = _Writer(network)
-    kernels = writer.declare("kernels", channels, config.template_cells - 2, config.template_cells - 2)
+    side = config.template_cells - 2
+    kernels = writer.declare("kernels", writer.kernel_channels, side, side)
     x = writer.features("template", head.fc_template, config.template_cells)
-    writer.add(
-        "Relu", writer.conv(x, *(b.conv_kernel for b in branches), groups=len(LEVELS)), output="kernels"
-    )
+    groups = 1 if isinstance(head, JointHead) else len(LEVELS)  # the joint head's layer is grouped already
+    x = writer.conv(x, *(branch.conv_kernel for branch in head.branches()), groups=groups)
+    writer.add("Relu", x, output="kernels")
     size = geometry.template_size
     template = writer.model("template", [writer.declare("template", 3, size, size)], [kernels])
 
     writer = _Writer(network)
     x = writer.features("search", head.fc_search, None)
-    x = writer.add("Relu", writer.conv(x, *(b.conv_search for b in branches), groups=len(LEVELS)))
-    x = writer.fused(fused.CORRELATION, [x, "kernels"], channels, cells, cells)
-    x = writer.add("Relu", writer.conv(x, *(b.head for b in branches), groups=len(branches)))
-    for blocks in zip(*(b.tower for b in branches), strict=True):
-        x = writer.add("Relu", writer.add("Add", writer.conv(x, *blocks, groups=len(branches)), x))
-    writer.predictions(x)
-    size = geometry.search_size
+    if isinstance(head, JointHead):
+        writer.joint_head(x, head)
+    else:
+        writer.level_heads(x, head)
+    size, cells = geometry.search_size, geometry.map_size
     outputs = [writer.declare("cls", 1, cells, cells), writer.declare("loc", 4, cells, cells)]
     search = writer.model("search", [writer.declare("search", 3, size, size), kernels], outputs)
     return {"template": template, "search": search}

@@ -23,16 +23,17 @@ def softmax_pool(t: Tensor, weight: Tensor) -> Tensor:
 def correlate(search: Tensor, kernels: Tensor) -> Tensor:
     """Depthwise cross-correlation of [N, C, H, W] with [N, C, K, K]."""
     batch, channels = search.shape[:2]
-    maps = functional.conv2d(
-        search.flatten(0, 1)[None], kernels.flatten(0, 1)[:, None], groups=batch * channels
-    )
-    return maps.view(batch, channels, *maps.shape[2:])
+    # The batch joins the channels in memory order, since a CPU convolves channels last far more quickly.
+    joined = search.permute(2, 3, 0, 1).flatten(2)[None].permute(0, 3, 1, 2)
+    maps = functional.conv2d(joined, kernels.flatten(0, 1)[:, None], groups=batch * channels)
+    return maps[0].unflatten(0, (batch, channels)).contiguous(memory_format=torch.channels_last)
 
 
-def _conv_norm(inputs: int, outputs: int, kernel: int, padding: int = 0, bias: bool = False) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=padding, bias=bias), nn.BatchNorm2d(outputs)
-    )
+def _conv_norm(
+    inputs: int, outputs: int, kernel: int, padding: int = 0, bias: bool = False, groups: int = 1
+) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, kernel, padding=padding, groups=groups, bias=bias)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
 
 
 def _residual_branch(
@@ -153,6 +154,17 @@ class Head(nn.Module):
             (self.get_submodule(f"box{level}.cls"), self.get_submodule(f"box{level}.loc")) for level in LEVELS
         ]
 
+    def branches(self) -> list[Any]:
+        return [branch for level in self.levels() for branch in level]
+
+    def predictors(self) -> list[tuple[Tensor, Tensor, bool]]:
+        """The last layers' weights and biases, and whether each gives sides or else scores."""
+        return [
+            (branch.head[-1].weight, branch.head[-1].bias, branch is loc)
+            for cls, loc in self.levels()
+            for branch in (cls, loc)
+        ]
+
     def level_weights(self) -> tuple[Tensor, Tensor]:
         if self.weighted:
             return self.cls_weight.softmax(0), self.loc_weight.softmax(0)
@@ -169,6 +181,40 @@ class Head(nn.Module):
         return (logits * cls_weight).sum(-1), ((sides * self.loc_scale).exp() * loc_weight).sum(-1)
 
 
+class JointHead(nn.Module):
+    """One branch for all levels and both maps. It is padded, so the maps cover the whole search crop."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        joined = len(LEVELS) * config.width
+        width = joined // 2
+        self.fc_template = SqueezeExcite(joined) if config.se else nn.Identity()
+        self.fc_search = SqueezeExcite(joined) if config.se else nn.Identity()
+        self.conv_kernel = _conv_norm(joined, joined, 3, groups=len(LEVELS))
+        self.conv_search = _conv_norm(joined, joined, 3, padding=2, groups=len(LEVELS))
+        self.mix = _conv_norm(joined, width, 1)
+        self.shortcut = _residual_branch(joined, width, 1)  # a correlation alone blurs the object's edges
+        self.tower = nn.ModuleList(_residual_branch(width, width, 3, padding=1) for _ in range(config.tower))
+        self.predict = nn.Conv2d(width, 5, 1)  # the four sides' logarithms, then the score's logit
+
+    def branches(self) -> list[Any]:
+        return [self]
+
+    def predictors(self) -> list[tuple[Tensor, Tensor, bool]]:
+        weight, bias = self.predict.weight, self.predict.get_parameter("bias")
+        return [(weight[:4], bias[:4], True), (weight[4:], bias[4:], False)]
+
+    def forward(self, templates: list[Tensor], searches: list[Tensor]) -> tuple[Tensor, Tensor]:
+        template, search = torch.cat(self.fc_template(templates), 1), torch.cat(self.fc_search(searches), 1)
+        x = correlate(self.conv_search(search).relu_(), self.conv_kernel(template).relu_())
+        x = (self.mix(x) + self.shortcut(search)).relu_()
+        for block in self.tower:
+            x = (x + block(x)).relu_()
+        with torch.autocast(x.device.type, enabled=False):  # BF16 would round a side by 1.5%
+            maps = self.predict(x.float())
+        return maps[:, 4:], maps[:, :4].exp()
+
+
 class Network(nn.Module):
     """Takes NCHW BGR crops, 0 to 255. Gives `cls` [N, 1, S, S] logits and `loc` [N, 4, S, S] pixels."""
 
@@ -177,7 +223,7 @@ class Network(nn.Module):
         self.config = config
         self.backbone = MobileNetV4() if config.lite else ResNet50(config.shortcut)
         self.neck = Neck(config, self.backbone.channels)
-        self.head = Head(config)
+        self.head = JointHead(config) if config.head == "joint" else Head(config)
         if config.fade:  # a tensor, so that every kind of checkpoint carries it
             self.register_buffer("fade", torch.tensor(config.fade))
 

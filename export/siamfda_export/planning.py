@@ -49,9 +49,10 @@ def untrained_network(config: Config) -> Network:
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1.0
                 module.weight.fill_(0.2 if name.endswith(("bn3", "W.1")) else 1)
-        for _, loc in network.head.levels():
-            loc.head[-1].weight.mul_(0.2)
-            loc.head[-1].bias.fill_(3.4)  # about 30 pixels to each side
+        for weight, bias, gives_sides in network.head.predictors():
+            if gives_sides:
+                weight.mul_(0.2)
+                bias.fill_(3.4)  # about 30 pixels to each side
         run_network(network, *sample_crops(config.geometry))
     return network.eval()
 

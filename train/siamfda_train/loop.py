@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from siamfda._util.files import replacing
 from siamfda.errors import InputError, SiamFDAError
-from siamfda_export.checkpoint import save_weights
+from siamfda_export.checkpoint import config_entry, save_weights
 from siamfda_export.network import Network
 from siamfda_train.freezing import set_stage, trainable
 from siamfda_train.losses import Losses, losses
@@ -162,6 +162,7 @@ class Trainer:
             "network": self.network.state_dict(),
             "optimizer": self.optimizer.state_dict(),
             "position": asdict(position),
+            **config_entry(self.network.config),
         }
         # The weights go first: a checkpoint that says "finished" then always has them.
         save_weights(self.average, self.folder / WEIGHTS)

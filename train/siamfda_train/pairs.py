@@ -1,6 +1,7 @@
 """Drawing training pairs: a template, a search crop, and the target's box in that crop."""
 
-from collections import deque
+from collections import defaultdict, deque
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,14 +9,15 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
+from siamfda.boxes import overlaps
 from siamfda.errors import InputError
 from siamfda.frames.crop import fade_context
 from siamfda.plan import Geometry
 from siamfda_train import photometry
 from siamfda_train.datasets import Source
-from siamfda_train.datasets.masks import read_mask
-from siamfda_train.datasets.track import MIN_SIDE, CorruptError, Track, decode
+from siamfda_train.datasets.track import MIN_SIDE, CorruptError, Track
 from siamfda_train.recipe import Jitter, Pairs
+from siamfda_train.targets import UnusableError, drawn_dots, load_sprite, random_part, random_region
 from siamfda_train.views import Sprite, bounds, random_view
 
 ATTEMPTS = 200
@@ -32,36 +34,30 @@ class Pair(NamedTuple):
     skipped: str  # the corrupt files met on the way, one a line
 
 
-class _UnusableError(Exception):
-    """An object too small, or too far outside its picture, to learn from."""
+def _cut(rng: np.random.Generator, image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Fill `image` beyond one side of the target, as a crop is beyond the frame. Returns the box in view."""
+    side = int(rng.integers(4))
+    axis, box = side % 2, box.copy()
+    edge = box[side] + (box[(side + 2) % 4] - box[side]) * rng.uniform(-0.3, 0.5)
+    line = max(round(edge + len(image) / 2), 0)
+    beyond = slice(line) if side < 2 else slice(line, None)
+    image.swapaxes(0, 1 - axis)[beyond] = cv2.mean(image[::8, ::8])[:3]
+    box[side] = max(box[side], edge) if side < 2 else min(box[side], edge)
+    return box
 
 
-def _load(track: Track, index: int) -> Sprite:
-    image = decode(track.pictures[index])
-    size = np.array(image.shape[1::-1])
-    box = track.boxes[index] * (np.tile(size, 2) if track.relative else 1.0)
-    corner = box[:2].clip(0)
-    box = np.concatenate([corner, np.minimum(box[:2] + box[2:], size) - corner])
-    if not box[2:].min() >= MIN_SIDE:
-        raise _UnusableError
-    return Sprite(image, box, read_mask(track.masks[index], track.mask_value) if track.masks else None)
+def _rigid(jitter: Jitter) -> Jitter:
+    """For a target that does not move against its surroundings."""
+    return Jitter(
+        jitter.shift, jitter.stretch / 2, jitter.zoom / 2, jitter.rotation / 3, blur=jitter.blur / 2
+    )
 
 
-def _part(rng: np.random.Generator, sprite: Sprite, any_shape: bool) -> Sprite:
-    """A plain template shows the target's size but not its shape, so for one the part is nearly square."""
-    size = sprite.box[2:].min() * rng.uniform(0.3, 0.7) * np.exp(rng.normal(0, 0.08, 2))
-    if any_shape:  # from a small piece of the object to a loose box around it
-        size = (
-            sprite.box[2:] * rng.uniform(0.45, 1.2, 2)
-            if rng.random() < 0.75
-            else size * rng.uniform(0.7, 1.3, 2)
-        )
-    corner = (sprite.box[:2] + (sprite.box[2:] - size) * rng.beta(2, 2, 2)).clip(0)
-    size = np.minimum(size, sprite.image.shape[1::-1] - corner)
-    left, top, right, bottom = np.concatenate([corner, corner + size]).clip(0).astype(int)
-    if size.min() < 2 * MIN_SIDE or cv2.meanStdDev(sprite.image[top:bottom, left:right])[1].mean() < 25:
-        return sprite
-    return Sprite(sprite.image, np.concatenate([corner, size]))
+def _mild(jitter: Jitter) -> Jitter:
+    """For two frames of a video, which differ enough by themselves."""
+    return replace(
+        jitter, rotation=jitter.rotation / 2, elastic=0, parallax=0, spin=0, mirror=jitter.mirror / 2
+    )
 
 
 def _blend(over: np.ndarray, under: np.ndarray, alpha: np.ndarray, feather: int) -> np.ndarray:
@@ -78,6 +74,10 @@ class PairSet(Dataset[Pair]):
         self.shares = weights / weights.sum()
         # Decoding costs as much as the rest, so backgrounds and other objects come from recent pairs.
         self.recent: deque[tuple[Track, Sprite]] = deque()
+        self.kin: dict[tuple[str, str], list[Track]] = defaultdict(list)
+        for source in sources:
+            for track in source.tracks:
+                self.kin[track.scene, track.category].append(track)
 
     def __getitem__(self, index: int) -> Pair:
         rng = np.random.default_rng([self.seed, index])
@@ -87,7 +87,7 @@ class PairSet(Dataset[Pair]):
                 return self._pair(rng)._replace(skipped="\n".join(skipped))
             except CorruptError as error:
                 skipped.append(str(error))
-            except _UnusableError:
+            except UnusableError:
                 continue
         cause = f"cannot read {skipped[-1]}" if skipped else f"objects must be {MIN_SIDE} pixels or more"
         raise InputError(f"the data yield no usable pair ({cause}); check the data sets")
@@ -103,40 +103,67 @@ class PairSet(Dataset[Pair]):
         if pool := kin if kin and rng.random() < SAME_CATEGORY else others:
             return pool[rng.integers(len(pool))][1]
         # No other scene has been met, and there may be none: a patch beside the target stands in.
-        sprite = _load(target, int(rng.integers(len(target.boxes))))
+        sprite = load_sprite(target, int(rng.integers(len(target.boxes))))
         corner = rng.random(2) * (sprite.image.shape[1::-1] - sprite.box[2:])
         if (np.abs(corner - sprite.box[:2]) < 2 * sprite.box[2:]).all():
-            raise _UnusableError
+            raise UnusableError
         return Sprite(sprite.image, np.concatenate([corner, sprite.box[2:]]))
+
+    def _distractor(self, rng: np.random.Generator, track: Track, target: Sprite) -> Sprite:
+        """Where there is one, often another object of the target's kind, in the same place and light."""
+        kin = self.kin[track.scene, track.category]
+        if len(kin) > 1 and rng.random() < self.settings.sibling:
+            other = kin[rng.integers(len(kin))]
+            one_picture = len(track.pictures) == len(other.pictures) == 1 and track.pictures == other.pictures
+            if other is not track and (one_picture or len(other.pictures) > 1):
+                with suppress(UnusableError):
+                    index = int(rng.integers(len(other.pictures)))
+                    sibling = load_sprite(other, index, target.image if one_picture else None)
+                    if not overlaps(sibling.box, target.box):
+                        return sibling
+        return self._other(rng, track)
 
     def _pair(self, rng: np.random.Generator) -> Pair:
         settings, geometry = self.settings, self.geometry
         track = self._track(rng)
         first = int(rng.integers(len(track.frames)))
-        second = int(
-            rng.choice(np.flatnonzero(np.abs(track.frames - track.frames[first]) <= settings.max_gap))
-        )
-        target = _load(track, first)
-        if len(track.frames) == 1 and rng.random() < settings.part:
-            target = _part(rng, target, any_shape=bool(geometry.fade))
+        gaps = np.abs(track.frames - track.frames[first])
+        partners = np.flatnonzero((gaps > 0) & (gaps <= settings.max_gap))
+        target = sought = whole = load_sprite(track, first)
+        jitters, draw = (settings.template, settings.search), rng.random()
+        is_dot = draw < settings.dot and bool(self.recent)
+        if is_dot:
+            target, sought = drawn_dots(rng, self._photograph(rng, 128))
+            jitters = _rigid(settings.template), _rigid(settings.search)
+        elif draw < settings.dot + settings.region:
+            target = sought = random_region(rng, target)
+            jitters = _rigid(settings.template), _rigid(settings.search)
+        elif len(partners):
+            sought, jitters = load_sprite(track, int(rng.choice(partners))), (jitters[0], _mild(jitters[1]))
+        elif rng.random() < settings.part:
+            target = sought = random_part(rng, target, any_shape=bool(geometry.fade))
         positive = rng.random() >= settings.negative
-        sought = (
-            self._other(rng, track) if not positive else target if second == first else _load(track, second)
-        )
-        template, edges = self._render(rng, track, target, settings.template, geometry.template_size)
-        search, box = self._render(rng, track, sought, settings.search, geometry.search_size)
+        if not positive:
+            sought = self._other(rng, track)
+        template, edges = self._render(rng, track, target, jitters[0], geometry.template_size)
+        search, box = self._render(rng, track, sought, jitters[1], geometry.search_size)
         if self.recent and rng.random() < settings.vacated:
-            search, box = self._vacated(rng, target, settings.search, self._photograph(rng, len(search)))
+            search, box = self._vacated(rng, target, jitters[1], self._photograph(rng, len(search)))
             positive = False
-        self.recent.append((track, target))
+        if rng.random() < settings.cut:
+            box = _cut(rng, search, box)
+        self.recent.append((track, whole))
         while sum(sprite.image.nbytes for _, sprite in self.recent) > RECENT_BYTES:
             self.recent.popleft()
 
         grey = rng.random() < settings.grey
-        coarseness = np.exp(rng.uniform(0.2, 1.3)) if rng.random() < settings.coarse else 0
+        inverted = grey and rng.random() < settings.inverted
+        coarseness = (
+            np.exp(rng.triangular(0.2, 0.4, 2.0)) if rng.random() < settings.coarse and not is_dot else 0
+        )
         crops = []
-        for image, jitter in ((template, settings.template), (search, settings.search)):
-            image = photometry.recolour(rng, image, jitter.colour, grey)
+        for image, jitter in zip((template, search), jitters, strict=True):
+            image = photometry.recolour(rng, ~image if inverted else image, jitter.colour, grey)
             if rng.random() < jitter.blur:
                 image = photometry.blur(rng, image)
             if coarseness:
@@ -159,7 +186,7 @@ class PairSet(Dataset[Pair]):
         outline = view.outline()
         box = bounds(outline)
         if (box[2:] - box[:2]).min() < 4:
-            raise _UnusableError
+            raise UnusableError
         # A true mask makes the better cut-out, so those are cut out more often.
         masked = sprite.mask is not None
         draw = rng.random() / (2.5 if masked else 1)
@@ -175,7 +202,7 @@ class PairSet(Dataset[Pair]):
             # The margin varies, so that the seam does not give the box away.
             image = _blend(image, canvas, view.outline(rng.uniform(1.1, 1.6)), 2 if masked else 9)
         for _ in range(rng.integers(1, 3) if rng.random() < jitter.distractor else 0):
-            image = self._paste(rng, self._other(rng, track), image, outline, box, jitter)
+            image = self._paste(rng, self._distractor(rng, track, sprite), image, outline, box, jitter)
         return image, box
 
     def _vacated(

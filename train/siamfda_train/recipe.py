@@ -35,12 +35,17 @@ class Jitter:
 
 @dataclass(frozen=True)
 class Pairs:
-    """The first six are probabilities."""
+    """All before `max_gap` are probabilities."""
 
     negative: float = 0.2
     vacated: float = 0.0  # a negative in the target's own scene, with the target painted over
     part: float = 0.0  # the target is a part of a still's object
+    region: float = 0.0  # the target is any textured rectangle of a picture
+    dot: float = 0.0  # the target is a drawn dot of a few pixels
+    sibling: float = 0.0  # a pasted distractor is of the target's kind and from its own picture
+    cut: float = 0.0  # the frame's edge passes through or near the target
     grey: float = 0.0
+    inverted: float = 0.0  # grey views are negatives, as thermal pictures often look
     coarse: float = 0.0  # both views have low resolution
     photo_padding: float = 0.0  # another photograph, not a flat colour, lies beyond the picture
     max_gap: int = 100  # frames

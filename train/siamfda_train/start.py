@@ -22,10 +22,9 @@ PRIOR_SIDE = 32  # crop pixels from a target's centre to its edge
 def new_network(config: Config, backbone: str) -> Network:
     network = Network(config)
     with torch.no_grad():
-        for cls, loc in network.head.levels():
-            for branch, bias in ((cls, math.log(PRIOR_SCORE)), (loc, math.log(PRIOR_SIDE))):
-                branch.head[-1].weight.mul_(0.1)
-                branch.head[-1].bias.fill_(bias)
+        for weight, bias, gives_sides in network.head.predictors():
+            weight.mul_(0.1)
+            bias.fill_(math.log(PRIOR_SIDE if gives_sides else PRIOR_SCORE))
     if backbone:
         load_imagenet(network, _find(backbone))
     return network
