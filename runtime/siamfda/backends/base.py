@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,15 @@ MAX_TARGETS = 256
 class Maps(NamedTuple):
     cls: np.ndarray  # float32 [N, 1, S, S] logits
     loc: np.ndarray  # float32 [N, 4, S, S] crop pixels to the left, top, right and bottom side
+    # float32 [N, 32, F, F], with any strides: the search crop's own features, in cells that are centred on
+    # the crop and a stride apart. None from a backend that cannot give them.
+    features: np.ndarray | None = None
 
     @staticmethod
-    def joined(parts: Sequence[Sequence[np.ndarray]]) -> "Maps":
-        return Maps(*parts[0]) if len(parts) == 1 else Maps(*map(np.concatenate, zip(*parts, strict=True)))
+    def joined(parts: Sequence[Sequence[Any]]) -> "Maps":
+        if len(parts) == 1:
+            return Maps(*parts[0])
+        return Maps(*(np.concatenate(rows) for rows in zip(*parts, strict=True) if rows[0] is not None))
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,8 @@ def verify(backend: Backend, plan: Plan) -> float:
     """Run the plan's samples at each batch size that the backend prepared. Returns the largest error."""
     worst = 0.0
     for trial, rows, maps in _trials(backend, plan.samples):
-        for name, values, tolerance in zip(Maps._fields, maps, TOLERANCES[backend.precision], strict=True):
-            error = relative_error(values, getattr(plan.samples, name)[rows])
+        for name, tolerance in zip(("cls", "loc"), TOLERANCES[backend.precision], strict=True):
+            error = relative_error(getattr(maps, name), getattr(plan.samples, name)[rows])
             if error > tolerance:
                 raise MismatchError(
                     f"its {backend.precision} {name} map {trial} is off by {error:.2g}, "

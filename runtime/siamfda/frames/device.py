@@ -15,7 +15,7 @@ DEFAULT_STREAM = 1  # CUDA's handle for it
 
 
 class DeviceFrame(Frame):
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Any, rgb: bool = False) -> None:
         interface = array.__cuda_array_interface__
         shape = tuple(interface["shape"])
         check_layout(shape, np.dtype(interface["typestr"]))
@@ -25,6 +25,9 @@ class DeviceFrame(Frame):
         self.strides = (*strides[:2], strides[2] if self.channels > 1 else 0)
         if min(self.strides) < 0:
             raise InputError("the CUDA frame has a negative stride; pass a contiguous copy")
+        if rgb and self.channels > 1:  # read from blue to red, which leaves out any alpha
+            self.address += 2 * self.strides[2]
+            self.channels, self.strides = 3, (*self.strides[:2], -self.strides[2])
         gpu_count()  # starts the driver
         self.gpu: int = call(
             driver.cuPointerGetAttribute,
@@ -45,10 +48,10 @@ class DeviceFrame(Frame):
 
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
         shape = (bottom - top, right - left, self.channels)
-        span = np.empty(
-            1 + sum((count - 1) * stride for count, stride in zip(shape, self.strides, strict=True)), np.uint8
-        )
+        reaches = [(count - 1) * stride for count, stride in zip(shape, self.strides, strict=True)]
+        before = max(-reaches[2], 0)  # an RGB frame's red lies before its address
+        span = np.empty(1 + sum(map(abs, reaches)), np.uint8)
         with self._context():
-            first = self.address + top * self.strides[0] + left * self.strides[1]
+            first = self.address + top * self.strides[0] + left * self.strides[1] - before
             call(driver.cuMemcpyDtoH, span.ctypes.data, first, span.nbytes)
-        return ArrayFrame(np.lib.stride_tricks.as_strided(span, shape, self.strides)).pixels()
+        return ArrayFrame(np.ndarray(shape, np.uint8, span, before, self.strides)).pixels()

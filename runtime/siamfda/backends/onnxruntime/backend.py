@@ -105,7 +105,7 @@ class Cpu(_OnnxRuntime):
         small = len(plan.graphs["search"]) < SMALL_GRAPH_BYTES
 
         template = graph_form(plan, "template", batch=1)
-        search = graph_form(plan, "search", batch=1, standard=False)
+        search = graph_form(plan, "search", batch=1, standard=False, features=True)
         take_bytes(template)
         self.filters: dict[str, np.ndarray] = {}
         if int8:
