@@ -28,7 +28,7 @@ def compare(reference: Model, other: Model, sequence: Sequence) -> np.ndarray:
         )
         leading, following = choose(expected, probes), choose(maps, probes)
         agreement = overlaps(np.array(leading[0].box), np.array(following[0].box))
-        rows.append((*map(relative_error, maps, expected), agreement))
+        rows.append((*map(relative_error, maps[:2], expected[:2]), agreement))
         targets[reference].observe(frame, leading)
     return np.array(rows).reshape(-1, 3)
 
