@@ -1,8 +1,6 @@
-"""Video files and network streams, through FFmpeg."""
+"""One pass of a decoder over a container."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import av
 import numpy as np
@@ -11,12 +9,11 @@ from siamfda.errors import InputError
 from siamfda.frames.base import check_size
 from siamfda.frames.conversion import FrameConverter
 from siamfda.frames.yuv import Display
-from siamfda.video.base import DEFAULT_RATE, Shot, Source
+from siamfda.video.container import Container, KeyPacket, SeekError
+from siamfda.video.index import Entry, Index
+from siamfda.video.source import DamageError, Frames, Position, TimedFrame
+from siamfda.video.timeline import REORDER_LIMIT, LostCountError, Timeline
 
-NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
-STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for others, FFmpeg guesses it
-# Before 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
-_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 SQUARE_ENOUGH = 0.01  # scaling leaves pixel shapes such as 854:853, which no one means
 
 
@@ -30,111 +27,110 @@ def _display(stream: av.VideoStream, first: av.VideoFrame) -> Display:
     if matrix is None:
         return Display(width, height)
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()  # x' = ax + cy, y' = bx + dy
-    return (
-        Display(height, width, True, c < 0, b < 0)
-        if abs(b) > abs(a)
-        else Display(width, height, False, a < 0, d < 0)
-    )
+    if abs(b) > abs(a):
+        return Display(height, width, True, c < 0, b < 0)
+    return Display(width, height, False, a < 0, d < 0)
 
 
-class Video(Source):
-    """One pass over a file, or one connection to a stream."""
+class Decoder:
+    """With an `index`, it starts as near to the first frame wanted as it can, and adds what it learns."""
 
     def __init__(
-        self, location: Path | str, name: str, timeout: float | None = None, threads: int = 0
+        self,
+        container: Container,
+        display: Display | None = None,
+        index: Index | None = None,
+        threads: int = 0,
+        live: bool = False,
+        give_up: Callable[[], bool] | None = None,
     ) -> None:
-        """With no number of `threads`, FFmpeg chooses."""
-        self.name = name
-        # The prefix stops a colon in a file's name from being read as a protocol.
-        url = f"file:{location}" if isinstance(location, Path) else location
-        options = {"analyzeduration": "1000000"} if timeout else {}
-        if url.lower().startswith("rtsp"):
-            options["rtsp_flags"] = "prefer_tcp"  # over UDP, lost packets smear the picture
+        self.container, self.display, self.index, self.give_up = container, display, index, give_up
+        self.timeline = Timeline(container.traits(live))
+        container.codec.thread_type = "SLICE" if live else "AUTO"  # frame threads hold frames back
+        container.codec.thread_count = threads
+        self._keys: dict[int | None, KeyPacket] = {}  # of the key frames in the decoder, by stamp
+        self._sought: KeyPacket | None = None  # until its frame has come
+
+    def frames(self, start: Position, end: Position) -> Frames:
+        converter, name = FrameConverter(), self.container.name
+        entry = self.index.latest_at(start) if self.index else None
+        if entry and entry.key:
+            self.timeline, self._sought = Timeline(self.timeline.traits, entry.progress), entry.key
+        timeline, ended, outcome = self.timeline, True, ""
         try:
-            self.container = av.open(url, container_options=options, timeout=timeout, **_LENIENT)
-        except av.FFmpegError as error:  # its own text holds the URL
-            cure = "check the address" if timeout else "check that it is a whole video file"
-            raise InputError(f"cannot open {name} as a video ({error.strerror}); {cure}") from None
-        streams = [s for s in self.container.streams.video if not s.disposition & s.disposition.attached_pic]
-        if not streams or self.container.format.name in NOT_VIDEO or streams[0].codec_context is None:
-            self.container.close()
-            raise InputError(
-                f"{name} holds no video that can be decoded; give a video file or a folder of images"
+            for number, decoded in self._numbered(start):
+                self.display = self.display or _display(self.container.stream, decoded)
+                time = timeline.time
+                if (left := end.distance_from(number, time)) >= 0 >= start.distance_from(number, time):
+                    yield TimedFrame(number, time, converter.from_decoded(decoded, self.display))
+                if left <= 0:
+                    ended = False
+                    break
+        except LostCountError:
+            ended, outcome = False, ", and the frames after it cannot be numbered"
+        if timeline.progress is None:
+            raise InputError(f"no frame of {name} can be decoded; check that it is a whole video file")
+        if ended and self.container.failure:
+            timeline.note_damage(str(self.container.failure.strerror))
+        elif ended and self.container.ended_early():
+            timeline.note_damage("it ends early")
+        timeline.finish(ended)
+        if damage := timeline.damage:
+            raise DamageError(
+                f"{name} is damaged or cut short near frame {damage.number} ({damage.cause}){outcome}; "
+                "get a whole copy"
             )
-        self.stream = streams[0]
-        check_size(self.stream.codec_context.width or 1, self.stream.codec_context.height or 1)
-        self.live = timeout is not None and not self.container.duration
-        codec = self.stream.codec_context
-        codec.thread_type = "SLICE" if self.live else "AUTO"  # frame threads hold frames back
-        codec.thread_count = threads
-        self.rate = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_RATE)
-        self.count = self.stream.frames or None
-        self.display: Display | None = None
-        self.damage: tuple[int, str] | None = None  # the first frame that it may touch, and its cause
-        self.decoded = self.packets = 0
-        self.end = 0.0  # of any stream's packets, in seconds
 
-    def _note(self, cause: str) -> None:
-        self.damage = self.damage or (self.decoded, cause)
-
-    def _packets(self) -> Iterator[av.Packet | None]:
-        try:
-            for packet in self.container.demux():
-                stamp = packet.dts if packet.pts is None else packet.pts
-                if stamp is not None and packet.time_base:
-                    self.end = max(self.end, float((stamp + (packet.duration or 0)) * packet.time_base))
-                if packet.stream is self.stream and packet.size:
-                    self.packets += 1
-                    yield packet
-        except av.FFmpegError as error:
-            self._note(str(error.strerror))
-        yield None  # for the frames that the decoder still holds
-
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        for packet in self._packets():
-            try:
-                frames = self.stream.codec_context.decode(packet)
-            except av.FFmpegError as error:
-                if self.decoded:  # a recording may well begin between two key frames
-                    self._note(str(error.strerror))
+    def _numbered(self, start: Position) -> Iterator[tuple[int, av.VideoFrame]]:
+        timeline = self.timeline
+        for decoded in self._decoded(start):
+            if self._sought:
+                if decoded.pts is not None and decoded.pts < self._sought.stamp:
+                    continue  # it is shown before the key frame, and needs earlier ones
+                if decoded.pts != self._sought.stamp or decoded.is_corrupt:
+                    raise SeekError
+                progress, self._sought = timeline.progress, None
+            else:
+                progress = timeline.place(decoded.pts, decoded.key_frame)
+            if progress is None:
                 continue
-            for frame in frames:
-                if frame.is_corrupt:
-                    self._note("a picture is corrupt")
-                yield frame
+            if decoded.is_corrupt:
+                timeline.note_damage("a picture is corrupt")
+            key = self._keys.pop(decoded.pts, None)
+            if self.index and not self.index.entries:
+                self.index.add(Entry(progress, None))
+            elif self.index and key and decoded.key_frame and not timeline.in_doubt:
+                self.index.add(Entry(progress, key))
+            yield progress.number, decoded
+        if self._sought:
+            raise SeekError
 
-    def shots(self, start: int = 0) -> Iterator[Shot]:
-        converter = FrameConverter()
-        origin, time = None, -1 / self.rate
-        with self.container:
-            for decoded in self._decode():
-                self.display = self.display or _display(self.stream, decoded)
-                last, time = time, time + 1 / self.rate
-                if decoded.pts is not None and self.stream.time_base:
-                    stamp = float(decoded.pts * self.stream.time_base)
-                    if origin is None or stamp - origin <= last:  # the first frame, or a clock set back
-                        origin = stamp - time
-                    time = stamp - origin
-                if self.decoded >= start:
-                    yield Shot(self.decoded, time, converter.from_decoded(decoded, self.display))
-                self.decoded += 1
-            if self._cut_short():
-                self._note("it ends early")
-        if not self.decoded:
-            raise InputError(f"no frame of {self.name} can be decoded; check that it is a whole video file")
-        if self.damage:
-            frame, cause = self.damage
-            raise InputError(
-                f"{self.name} is damaged or cut short near frame {frame} ({cause}); get a whole copy"
-            )
+    def _decoded(self, start: Position) -> Iterator[av.VideoFrame]:
+        codec, skipping = self.container.codec, False
+        for packet, loss in self.container.packets(self._sought, self.give_up):
+            self.timeline.expect(packet.pts, packet.is_keyframe, loss, not packet.is_discard)
+            if self.index and packet.is_keyframe and (key := self.container.key_packet(packet)):
+                self._keys[packet.pts] = key
+            if (unwanted := self._is_before(start, packet)) and packet.pts is not None:
+                self.timeline.pass_over(packet.pts)
+            if unwanted != skipping:
+                codec.skip_frame, skipping = "NONREF" if unwanted else "DEFAULT", unwanted
+            yield from self._decode(packet)
+        yield from self._decode(None)  # for the frames that the decoder still holds
 
-    def _cut_short(self) -> bool:
-        """Demuxers end without an error where the file does, so compare with what its header promised."""
-        kind = self.container.format.name.split(",")[0]
-        if kind not in STATE_THEIR_LENGTH or (self.count and self.packets >= self.count):
+    def _is_before(self, start: Position, packet: av.Packet) -> bool:
+        """Whether its frame surely is, and can be counted without being decoded."""
+        timeline = self.timeline
+        if not (start.value and timeline.progress and timeline.reordered and timeline.countable):
             return False
-        promised = (self.container.duration or 0) / av.time_base
-        if kind == "avi":  # FFmpeg shrinks a cut file's duration, but not its count of ticks
-            promised = float(self.stream.frames * (self.stream.time_base or 0))
-        # A trimmed MP4 also has fewer packets than it counts, so there the time must agree.
-        return self.end < promised - max(2 / self.rate, 0.1 if kind == "mov" and self.count else 0.5)
+        highest_number = timeline.progress.number + timeline.frames_waiting + REORDER_LIMIT
+        time = timeline.time_at(packet.pts or 0)
+        return not timeline.in_doubt and start.distance_from(highest_number, time) > 0
+
+    def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        try:
+            return self.container.codec.decode(packet)
+        except av.FFmpegError as error:
+            if not self._sought:
+                self.timeline.note_error(str(error.strerror))
+            return []

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from siamfda._util.secrets import source_name
 from siamfda.errors import InputError
-from siamfda.video.base import DEFAULT_RATE, Source
-from siamfda.video.decoding import Video
-from siamfda.video.folders import ImageFolder
+from siamfda.video.file import VideoFile
+from siamfda.video.folders import TIFF_ENDINGS
+from siamfda.video.images import Images
 from siamfda.video.live import Camera, Stream
+from siamfda.video.source import DEFAULT_RATE, Source
 
 DEFAULT_TIMEOUT = 15.0
 
@@ -28,7 +29,7 @@ def local_path(location: str) -> Path | None:
 def open_source(
     location: str, rate: float = DEFAULT_RATE, timeout: float = DEFAULT_TIMEOUT, threads: int = 0
 ) -> Source:
-    """`rate` is for a folder, and `threads` for a file. A live source is not contacted until it is read."""
+    """`rate` is for images, and `threads` for a file. A live source is not contacted until it is read."""
     path = local_path(location)
     if path is None:
         if is_url(location):
@@ -36,4 +37,6 @@ def open_source(
         return Camera(int(location) if location.isdigit() else location, timeout)
     if not location or not path.exists():
         raise InputError(f"there is no video or folder at {source_name(location)!r}; check the path")
-    return ImageFolder(path, rate) if path.is_dir() else Video(path, location, threads=threads)
+    if path.is_dir() or path.suffix.lower() in TIFF_ENDINGS:
+        return Images(path, rate)
+    return VideoFile(path, location, threads)
