@@ -8,7 +8,7 @@ import numpy as np
 import trax
 
 from siamfda.cli.parser import Parser, model_options, rule_options
-from siamfda.labels.boxfiles import region_box
+from siamfda.labels.entries import region_box
 from siamfda.model import Model
 from siamfda.tracker import Tracker
 from siamfda.video.folders import read_image
@@ -24,7 +24,7 @@ def serve(options: argparse.Namespace) -> None:
             if request.type == trax.TraxStatus.INITIALIZE:
                 region, _ = request.objects[0]
                 values = list(region) if region.type == trax.Region.POLYGON else region.bounds()
-                tracker.init(frame, region_box(np.ravel(values)).tolist())
+                tracker.init(frame, region_box(np.ravel(values).tolist()) or ())
             else:
                 tracker.update(frame)
             server.status(

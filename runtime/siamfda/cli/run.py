@@ -15,7 +15,6 @@ from pathlib import Path
 from tqdm import tqdm
 
 from siamfda._util.files import refuse_overwriting, require_writable
-from siamfda.boxes import Box
 from siamfda.cli.parser import Parser, model_options, require_extra, rule_options
 from siamfda.errors import InputError, SiamFDAError
 from siamfda.jobs.batch import run_batch
@@ -23,8 +22,8 @@ from siamfda.jobs.job import Job, distinct, read_jobs
 from siamfda.jobs.outputs import FORMATS, format_of
 from siamfda.jobs.playback import Playback
 from siamfda.jobs.scheduler import run_jobs
-from siamfda.labels.boxfiles import Start, parse_numbers
-from siamfda.labels.outputs import STANDARD_OUTPUT
+from siamfda.labels.starts import Start, parse_box
+from siamfda.labels.writer import STANDARD_OUTPUT
 from siamfda.model import Model
 from siamfda.plan import BUNDLED
 from siamfda.ui.desk import Desk
@@ -55,19 +54,12 @@ def _stopping_on_signals() -> Iterator[_Stop]:
             signal.signal(number, handler)
 
 
-def _box(text: str) -> Box:
-    try:
-        return Box(*parse_numbers(text))
-    except (TypeError, ValueError):
-        raise InputError(f"cannot read the box {text!r}; give four numbers, X,Y,W,H") from None
-
-
 def _defaults(options: argparse.Namespace) -> Job:
     if not (0 < options.fps < math.inf and 0 < options.timeout < math.inf):
         raise InputError("--fps and --timeout must be above zero")
     return Job(
         "",
-        starts=tuple(Start(None, str(name), _box(text)) for name, text in enumerate(options.box, 1)),
+        starts=tuple(Start(None, str(name), parse_box(text)) for name, text in enumerate(options.box, 1)),
         boxes_file=options.boxes,
         start=Position.parse(options.start) if options.start else START,
         end=Position.parse(options.end) if options.end else END,

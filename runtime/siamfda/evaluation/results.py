@@ -7,9 +7,9 @@ import numpy as np
 
 from siamfda._util.files import replacing
 from siamfda.errors import InputError
-from siamfda.labels.boxfiles import parse_numbers, truth_origin
+from siamfda.labels.lines import parse_numbers, truth_origin
 from siamfda.labels.sequences import Sequence
-from siamfda.labels.tables import read_text
+from siamfda.labels.text import read_text
 
 
 def result_path(folder: Path, sequence: Sequence, protocol: str) -> Path:

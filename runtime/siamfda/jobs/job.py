@@ -4,22 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from siamfda._util.files import is_ours
 from siamfda._util.secrets import source_name
-from siamfda.boxes import Box
-from siamfda.errors import InputError
-from siamfda.labels.boxfiles import (
-    COLUMN_ALIASES,
-    Start,
-    labelled_range,
-    read_boxes,
-    read_starts,
-    row_box,
-    truth_files,
-)
-from siamfda.labels.tables import read_table
+from siamfda.labels import starts as tables
+from siamfda.labels.starts import Start, read_starts
+from siamfda.labels.truth import truth_files
 from siamfda.video.base import DEFAULT_RATE
 from siamfda.video.opening import DEFAULT_TIMEOUT, local_path
 from siamfda.video.reader import END, START, Position
@@ -45,8 +33,7 @@ class Job:
         return local_path(self.source)
 
     def truths(self) -> list[Path]:
-        found = truth_files(self.path) if self.path and self.path.exists() else []
-        return [path for path in found if not is_ours(path)]
+        return truth_files(self.path) if self.path and self.path.exists() else []
 
     def inputs(self) -> list[Path]:
         return [path for path in (self.path, self.boxes_file, *self.truths()) if path]
@@ -55,34 +42,13 @@ class Job:
         return [*self.starts, *(read_starts(self.boxes_file) if self.boxes_file else [])]
 
 
-def starts_from_truth(truths: list[Path], frame: int) -> list[Start]:
-    starts = []
-    for name, path in enumerate(truths, 1):
-        line = frame - labelled_range(path)[0]
-        boxes = read_boxes(path, limit=max(line, 0) + 1)
-        if not 0 <= line < len(boxes) or np.isnan(boxes[line]).any():
-            raise InputError(
-                f"{path} has no box with a size for frame {frame}; give --box, or another --start"
-            )
-        starts.append(Start(frame, str(name), Box(*boxes[line].tolist())))
-    return starts
-
-
 def read_jobs(path: Path, defaults: Job) -> list[Job]:
     """Rows with one source are the targets of one job. Relative paths start at the table's folder."""
     starts: dict[str, list[Start]] = {}
-    for row in read_table(path, ("source",), COLUMN_ALIASES | {"video": "source", "path": "source"}):
-        source = row["source"]
-        if not source:
-            raise InputError(f"{row.place}: the source is empty; give a video, a folder or a URL")
-        if local_path(source):
-            source = str((path.parent / source).resolve())
-        targets = starts.setdefault(source, [])
-        if box := row_box(row):
-            frame = int(row.number("frame", whole=True)) if row["frame"] else None
-            targets.append(Start(frame, row["name"] or str(len(targets) + 1), box))
-    if not starts:
-        raise InputError(f"{path} lists no job; add a row with a source")
+    for source, own in tables.read_jobs(path).items():
+        starts.setdefault(str((path.parent / source).resolve()) if local_path(source) else source, []).extend(
+            own
+        )
     return [
         replace(defaults, source=source, starts=tuple(own) or defaults.starts)
         for source, own in starts.items()

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from siamfda.labels.boxfiles import Start
+from siamfda.labels.starts import Start
 from siamfda.results import Result
 from siamfda.tracker import MultiTracker, update_together
 from siamfda.video.base import Shot as TimedFrame

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Protocol
 
 from siamfda.errors import InputError
-from siamfda.labels.outputs import STANDARD_OUTPUT, TEXT_FORMATS, Results
+from siamfda.labels.formats import LABEL_FORMATS
+from siamfda.labels.writer import STANDARD_OUTPUT, Results, VideoFacts
 from siamfda.video.base import Shot
 from siamfda.video.output import Mp4
 
@@ -23,11 +24,23 @@ class Output(Protocol):
     def close(self) -> None: ...
 
 
-FORMATS = (*TEXT_FORMATS, "mp4")
+class _Labels:
+    def __init__(self, path: Path, first: Shot) -> None:
+        video = VideoFacts(path.stem, first.frame.width, first.frame.height)
+        self._writer = LABEL_FORMATS[format_of(path)](path, video)
+
+    def write(self, shot: Shot, results: Results) -> None:
+        self._writer.write(shot.number, shot.time, results)
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+FORMATS = (*LABEL_FORMATS, "mp4")
 
 
 def open_output(path: Path, first: Shot, rate: float, score_maps: bool) -> Output:
     ending = format_of(path)
     if ending == "mp4":
         return Mp4(path, first, rate, score_maps)
-    return TEXT_FORMATS[ending](path)
+    return _Labels(path, first)

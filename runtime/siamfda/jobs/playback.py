@@ -11,10 +11,11 @@ from siamfda._util.files import growing_output
 from siamfda.backends.base import MAX_TARGETS
 from siamfda.boxes import Box
 from siamfda.errors import InputError
-from siamfda.jobs.job import Job, starts_from_truth
+from siamfda.jobs.job import Job
 from siamfda.jobs.outputs import Output, format_of, open_output
-from siamfda.labels.boxfiles import Start, labelled_range
-from siamfda.labels.outputs import STANDARD_OUTPUT
+from siamfda.labels.starts import Start, starts_from_truth
+from siamfda.labels.truth import first_tracked_frame
+from siamfda.labels.writer import STANDARD_OUTPUT
 from siamfda.model import Model
 from siamfda.tracker import MultiTracker, checked_box
 from siamfda.video.base import Shot
@@ -62,7 +63,7 @@ class Playback:
         self.truths = [] if self.starts else self.job.truths()
         start = self.job.start
         if self.truths and start == START:
-            start = Position(labelled_range(self.truths[0])[1])
+            start = Position(first_tracked_frame(self.truths[0]))
         # The encoder sets the pace, and each further decoding thread would only hold frames in memory.
         threads = DECODERS_BESIDE_ENCODER if "mp4" in map(format_of, self.job.outputs) else 0
         self.source = open_source(self.job.source, self.job.rate, self.job.timeout, threads)
@@ -118,7 +119,7 @@ class Playback:
         if not self.outcome.frames:
             self._begin(shot)
         while self.starts and (self.starts[0].frame or 0) <= shot.number:
-            _, name, box = self.starts.popleft()
+            _, name, box, _ = self.starts.popleft()
             if box:
                 self.tracker.add(name, shot.frame, box)
             elif name in self.tracker.results:

@@ -1,1 +1,1 @@
-"""Box tables, ground truth, data set layouts and text outputs."""
+"""Box tables, ground truth, the layouts of data sets, and every text output."""

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from siamfda.labels.sequences import Sequence
-from siamfda.labels.tables import read_text
+from siamfda.labels.text import read_text
 
 OTB = ("IV", "OPR", "SV", "OCC", "DEF", "MB", "FM", "IPR", "OV", "BC", "LR")
 LASOT = ("IV", "POC", "DEF", "MB", "CM", "ROT", "BC", "VC", "SV", "FOC", "FM", "OV", "LR", "ARC")

@@ -12,8 +12,8 @@ import numpy as np
 from siamfda._util.folders import IMAGE_FOLDERS
 from siamfda.errors import InputError
 from siamfda.frames.base import Frame
-from siamfda.labels.boxfiles import labelled_range, read_regions, region_box, truth_files, truth_origin
-from siamfda.labels.tables import read_text
+from siamfda.labels.text import read_text
+from siamfda.labels.truth import Truth, first_tracked_frame, read_truth, truth_files
 from siamfda.video.folders import natural_key
 from siamfda.video.opening import open_source
 
@@ -29,18 +29,23 @@ class Sequence:
     truth: Path
 
     @cached_property
+    def target(self) -> Truth:
+        return read_truth(self.truth)[0]
+
+    @property
+    def first(self) -> int:
+        return first_tracked_frame(self.truth)
+
+    @cached_property
     def regions(self) -> list[np.ndarray]:
         """Each tracked frame's box or polygon, 0-based."""
-        first_labelled, first_tracked = labelled_range(self.truth)
-        regions = [np.array(values) for values in read_regions(self.truth)][first_tracked - first_labelled :]
-        for region in regions:
-            region[:2] -= truth_origin(self.truth)
-        return regions
+        polygons = self.target.polygons
+        return [np.array(polygons.get(number, box)) for number, box in enumerate(self.boxes, self.first)]
 
     @cached_property
     def boxes(self) -> np.ndarray:
         """[frames, 4]; NaN where the target is absent."""
-        boxes = np.array([region_box(region) for region in self.regions]).reshape(-1, 4)
+        boxes, _ = self.target.at(np.arange(self.first, self.target.last_frame + 1))
         for name, absent in (*((name, 1) for name in ABSENCE_FILES), ("cover.label", 0)):
             if (path := self.location / name).is_file():
                 flags = np.array(re.findall(r"\d+", read_text(path)), int)[: len(boxes)]
@@ -70,7 +75,7 @@ class Sequence:
         return str(self.truth)
 
     def frames(self) -> Iterator[Frame]:
-        first = labelled_range(self.truth)[1]
+        first = self.first
         shots = (
             shot for shot in open_source(str(self.location.absolute())).shots(first) if shot.number >= first
         )

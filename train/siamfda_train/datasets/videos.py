@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from siamfda.labels.boxfiles import labelled_range
 from siamfda.labels.sequences import Sequence, all_sequences, lasot_test_names
 from siamfda.video.folders import list_images
 from siamfda_train.datasets.stills import imagenet_picture, xml_box
@@ -22,7 +21,7 @@ YOUTUBE_MILLISECONDS_A_FRAME = 33
 def _from_sequence(sequence: Sequence) -> Iterator[Track]:
     pictures: list[Path] | list[bytes]
     if sequence.location.is_dir():
-        pictures = list_images(sequence.location)[labelled_range(sequence.truth)[1] :]
+        pictures = list_images(sequence.location)[sequence.first :]
     else:  # pairs need frames in any order, so a video is held in memory, compressed
         pictures = [cv2.imencode(".jpg", frame.pixels())[1].tobytes() for frame in sequence.frames()]
     frames = np.flatnonzero(~np.isnan(sequence.boxes).any(1))
