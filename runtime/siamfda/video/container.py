@@ -16,11 +16,15 @@ from siamfda.video.timeline import Loss, StreamTraits
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
 STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for others, FFmpeg guesses it
+SKIP_DAMAGE_SILENTLY = ("matroska", "avi", "flv")  # but their packets lie close, so the gap shows
 ONE_PACKET_A_FRAME = ("h264", "hevc", "av1", "vp9", "mpeg4", "mpeg2video", "mpeg1video")
 UNKNOWN_AVI_LENGTH = 2**30  # the count of frames in an AVI that was written to a pipe
 AVI_CHUNK_HEADER = 8  # bytes
 MOST_BYTES_BETWEEN_PACKETS = 256  # a wider space is one that the demuxer could not make sense of
 MPEG4_PLACEHOLDER_BYTES = 8  # a packet this small stands for a frame that was not coded
+SYNC_BYTE = 0x47
+TRANSPORT_PACKETS = ((188, 0), (192, 0), (192, 4), (204, 0))  # their size, and the sync byte's place in them
+MOST_BYTES_CHECKED = 2**24
 PROGRESSIVE = 1  # FFmpeg's number for the field order; higher ones are interlaced
 # Before 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -85,6 +89,7 @@ class Container:
 
     def __init__(self, location: Path | str, name: str, timeouts: Timeouts | None = None) -> None:
         self.name, self.input = name, open_input(location, name, timeouts)
+        self._file = location if isinstance(location, Path) and location.is_file() else None
         self.format = self.input.format.name.split(",")[0]
         streams = [s for s in self.input.streams.video if not s.disposition & s.disposition.attached_pic]
         stream = max(streams, key=is_default, default=None)
@@ -114,6 +119,7 @@ class Container:
     def traits(self, live: bool = False) -> StreamTraits:
         codec = self.codec.codec
         separate_fields = codec.name in ("h264", "hevc") and self.codec.field_order > PROGRESSIVE
+        whole_frames = self.format == "avi" or not separate_fields
         known_codec = codec.intra_only or codec.canonical_name in ONE_PACKET_A_FRAME
         # FFmpeg counts an AVI's packets to time them, which only the file's index can check.
         unindexed_avi = self.format == "avi" and len(self.stream.index_entries) < (self.count or math.inf) / 4
@@ -122,9 +128,9 @@ class Container:
             rate=self.rate,
             has_stamps=not self.raw,
             stamps_outlast_damage=not self.raw and not unindexed_avi,
-            one_packet_a_frame=known_codec and (self.format == "avi" or not separate_fields),
-            may_reorder=self.codec.has_b_frames and (self.format == "avi" or not separate_fields),
-            shows_every_loss=self.format in ("mov", "matroska", "avi"),
+            one_packet_a_frame=known_codec and whole_frames,
+            reorder_depth=self.codec.reorder_depth if whole_frames else 0,
+            shows_every_loss=self.format in ("mov", *SKIP_DAMAGE_SILENTLY),
             lists_every_packet=self.format == "mov",
             live=live,
         )
@@ -139,7 +145,7 @@ class Container:
         """
         highest = last_dts = -math.inf
         period, count = round(1 / self.rate / self.tick) or 1, key.stamp if key else 0
-        by_dts, raw = self.format == "avi", self.raw
+        by_dts, raw, last_position = self.format == "avi", self.raw, None
         placeholder_bytes = MPEG4_PLACEHOLDER_BYTES if self.codec.name == "mpeg4" else 0
         for packet, bytes_skipped in self._demux(key, give_up):
             stamp = count if raw else packet.dts if by_dts else packet.pts
@@ -151,6 +157,12 @@ class Container:
                 loss = loss or Loss.UNCOUNTED
             if stamp is not None:
                 dts = packet.dts
+                if (
+                    dts is not None
+                    and dts - last_dts > 1.5 * period
+                    and self._lost_sync(last_position, packet)
+                ):
+                    loss = loss or Loss.POSSIBLE
                 if key:
                     self._shift, key = key.stamp - stamp, None
                 elif bytes_skipped and by_dts:
@@ -162,7 +174,7 @@ class Container:
                 packet.pts = stamp = stamp + self._shift
                 if stamp > highest:
                     highest, self._latest_stamp = stamp, stamp + (packet.duration or 0)
-                last_dts = last_dts if dts is None else dts
+                last_dts, last_position = last_dts if dts is None else dts, packet.pos
             self._packet_count += 1
             yield packet, loss
 
@@ -170,7 +182,7 @@ class Container:
         self, key: KeyPacket | None, give_up: Callable[[], bool] | None
     ) -> Iterator[tuple[av.Packet, bool]]:
         """Each packet, and whether the demuxer passed over bytes before it: it does so without a word."""
-        watches_bytes, index = self.format in ("matroska", "avi"), self.stream.index
+        watches_bytes, index = self.format in SKIP_DAMAGE_SILENTLY, self.stream.index
         next_byte, skipped, video_packet = math.inf, False, None
         try:
             if key:
@@ -202,6 +214,15 @@ class Container:
             self.failure = error
         if key:
             raise SeekError
+
+    def _lost_sync(self, begin: int | None, packet: av.Packet) -> bool:
+        """Whether a transport stream is broken from `begin` to a packet, which its demuxer may not say."""
+        if self.format != "mpegts" or not self._file or begin is None or (packet.pos or 0) <= begin:
+            return False
+        with self._file.open("rb") as file:
+            file.seek(begin)
+            between = file.read(min((packet.pos or 0) - begin, MOST_BYTES_CHECKED))
+        return all(set(between[offset::size]) != {SYNC_BYTE} for size, offset in TRANSPORT_PACKETS)
 
     def _seek(self, key: KeyPacket) -> None:
         if self.raw or self.format == "mpegts":

@@ -1,5 +1,6 @@
 """One pass of a decoder over a container."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 
 import av
@@ -48,6 +49,7 @@ class Decoder:
         self.timeline = Timeline(container.traits(live))
         container.codec.thread_type = "SLICE" if live else "AUTO"  # frame threads hold frames back
         container.codec.thread_count = threads
+        self._packets_ahead = REORDER_LIMIT if container.codec.has_b_frames and not live else 0
         self._keys: dict[int | None, KeyPacket] = {}  # of the key frames in the decoder, by stamp
         self._sought: KeyPacket | None = None  # until its frame has come
 
@@ -107,10 +109,7 @@ class Decoder:
 
     def _decoded(self, start: Position) -> Iterator[av.VideoFrame]:
         codec, skipping = self.container.codec, False
-        for packet, loss in self.container.packets(self._sought, self.give_up):
-            self.timeline.expect(packet.pts, packet.is_keyframe, loss, not packet.is_discard)
-            if self.index and packet.is_keyframe and (key := self.container.key_packet(packet)):
-                self._keys[packet.pts] = key
+        for packet in self._packets():
             if (unwanted := self._is_before(start, packet)) and packet.pts is not None:
                 self.timeline.pass_over(packet.pts)
             if unwanted != skipping:
@@ -118,12 +117,24 @@ class Decoder:
             yield from self._decode(packet)
         yield from self._decode(None)  # for the frames that the decoder still holds
 
+    def _packets(self) -> Iterator[av.Packet]:
+        """A file is read ahead of its decoder, so that all frames before one are known when it comes."""
+        ahead: deque[av.Packet] = deque()
+        for packet, loss in self.container.packets(self._sought, self.give_up):
+            self.timeline.expect(packet.pts, packet.is_keyframe, loss, not packet.is_discard)
+            if self.index and packet.is_keyframe and (key := self.container.key_packet(packet)):
+                self._keys[packet.pts] = key
+            ahead.append(packet)
+            if len(ahead) > self._packets_ahead:
+                yield ahead.popleft()
+        yield from ahead
+
     def _is_before(self, start: Position, packet: av.Packet) -> bool:
         """Whether its frame surely is, and can be counted without being decoded."""
         timeline = self.timeline
         if not (start.value and timeline.progress and timeline.reordered and timeline.countable):
             return False
-        highest_number = timeline.progress.number + timeline.frames_waiting + REORDER_LIMIT
+        highest_number = timeline.progress.number + timeline.frames_waiting
         time = timeline.time_at(packet.pts or 0)
         return not timeline.in_doubt and start.distance_from(highest_number, time) > 0
 

@@ -31,7 +31,7 @@ class VideoFile(Source):
 
     @property
     def origin(self) -> float:
-        """The time of frame 0 on the file's own clock, which its sound shares. A frame must have been read."""
+        """The time of frame 0 on the clock that the file's sound shares. A frame must have been read."""
         return self._index.entries[0].progress.origin * self._index.traits.tick
 
     def _open(self) -> Container:

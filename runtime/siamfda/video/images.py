@@ -61,7 +61,7 @@ class _PictureReader(ExitStack):
             if self._stack is None or self._stack[0] != picture.path:
                 self.close()
                 self._stack = picture.path, self.enter_context(Image.open(picture.path))
-            page = self._stack[1]
+            page: Any = self._stack[1]
             page.seek(picture.page)
             if page.mode == "L" or page.mode.startswith(("I", "F")):
                 return np.asarray(page)

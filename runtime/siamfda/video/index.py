@@ -51,7 +51,7 @@ class Index:
 
     def latest_at(self, position: Position) -> Entry | None:
         with self._lock:
-            place = bisect.bisect_right(self.entries, 0, key=lambda entry: -self.distance(entry, position))
+            place = bisect.bisect_right(self.entries, 0.0, key=lambda entry: -self.distance(entry, position))
             return self.entries[place - 1] if place else None
 
     def earliest_from(self, number: int) -> Entry | None:
@@ -71,7 +71,7 @@ class Index:
         """
         last = self.entries[-1]
         stamps, keys, reordered = self._read_stamps(container, last, position)
-        if self.traits.may_reorder and not (reordered or last.progress.reordered):
+        if self.traits.reorder_depth and not (reordered or last.progress.reordered):
             return  # the stamps may be those of the packets, and not of their frames
         intervals = np.diff(stamps, prepend=last.progress.stamp)
         if not len(intervals):
@@ -96,7 +96,8 @@ class Index:
         enough_packets = np.inf if position.in_seconds else self.distance(last, position)
         enough_ticks = position.value / self.traits.tick if position.in_seconds else np.inf
         after, last_stamp = last.progress.stamp, last.progress.origin + enough_ticks
-        stamps, keys, surplus = array("q"), [], 0
+        stamps, surplus = array("q"), 0
+        keys: list[tuple[int, KeyPacket]] = []  # each with the count of packets up to it
         for packet, loss in container.packets(last.key):
             # A key frame's number is settled only when no frame before it can still come.
             if loss or surplus > REORDER_LIMIT:

@@ -1,6 +1,6 @@
 """Giving each decoded frame its number and its time, also after damage.
 
-A frame's number is its place among the file's frames. The timeline hears of each packet as it goes into the
+A frame's number is its place among the file's frames. The timeline hears of each packet on its way to the
 decoder, and of each frame as it comes out, so it knows of frames that were lost in between. Where packets
 themselves are missing, only a steady frame rate can tell how many.
 
@@ -33,7 +33,7 @@ class StreamTraits:
     has_stamps: bool = True
     stamps_outlast_damage: bool = True
     one_packet_a_frame: bool = True
-    may_reorder: bool = False  # whether frames may be shown in another order than they are stored
+    reorder_depth: int = 0  # by how many places a frame may be shown before where it is stored
     shows_every_loss: bool = True  # whether missing packets are known without decoding
     lists_every_packet: bool = False  # so that none can be missing
     live: bool = False  # so that there is no true number to keep
@@ -93,14 +93,14 @@ class Timeline:
     @property
     def stamps_are_in_stored_order(self) -> bool:
         """AVI times its packets, not its frames, and so do files that were made from raw streams."""
-        return self.traits.may_reorder and not self.reordered and not self._unstamped
+        return self.traits.reorder_depth > 0 and not self.reordered and not self._unstamped
 
     @property
     def frames_waiting(self) -> int:
         return len(self._waiting)
 
     def expect(self, stamp: int | None, is_key: bool, loss: Loss | None, is_shown: bool = True) -> None:
-        """A packet goes into the decoder."""
+        """A packet is on its way to the decoder."""
         if loss is Loss.UNCOUNTED:
             self.countable, self._unstamped = False, self._unstamped or stamp is None
         elif loss is Loss.NEW_CLOCK:
@@ -156,7 +156,9 @@ class Timeline:
             return None
         self._awaits_key = False
         if self.stamps_are_in_stored_order and self._waiting:
-            stamp = max(self._waiting[0], stamp) if is_key and stamp is not None else self._waiting[0]
+            stamp = self._stamp_in_shown_order(stamp, is_key)
+        if self._comes_late(stamp):
+            return None
         missed = self._take_waiting(stamp)
         if self.progress is None:
             self.progress = self._place_first(stamp or 0, missed)
@@ -169,6 +171,20 @@ class Timeline:
                 raise LostCountError
         self.progress = self._place_next(self.progress, stamp if self.traits.has_stamps else None, missed)
         return self.progress
+
+    def _stamp_in_shown_order(self, own_stamp: int | None, is_key: bool) -> int:
+        """The next stamp in line, unless the frame's own shows that frames before it were lost."""
+        if own_stamp is None or not (is_key or self.damage):
+            return self._waiting[0]
+        # A key frame is never shown before its stored place, and others by at most the codec's depth.
+        places = sorted(stamp for stamp in self._waiting if stamp <= own_stamp)
+        depth = 0 if is_key else self.traits.reorder_depth
+        return places[-1 - depth] if len(places) > depth else self._waiting[0]
+
+    def _comes_late(self, stamp: int | None) -> bool:
+        """After damage a decoder gives frames out of order. A late one was counted as lost already."""
+        counted = self.damage and self.countable and self.traits.has_stamps
+        return bool(counted and self.progress and stamp is not None and stamp < self.progress.stamp)
 
     @property
     def _reorder_ticks(self) -> float:
@@ -193,13 +209,14 @@ class Timeline:
     def _place_next(self, last: Progress, own_stamp: int | None, missed: list[int]) -> Progress:
         interval = usual_interval(last, self.traits)
         stamp = last.stamp + interval if own_stamp is None else max(own_stamp, last.stamp)
-        step = 1
+        step, suspect = 1, self.in_doubt
         if self.countable and own_stamp is not None:
             step += len(missed)
             if not self._passed_over.issuperset(missed):
                 self.note_damage("frames cannot be decoded")
+                suspect = suspect or not (self.traits.shows_every_loss or self.traits.live)
         by_time = (stamp - last.stamp) / interval
-        if self.in_doubt and by_time > step + 0.5 and not (self.traits.lists_every_packet and self.countable):
+        if suspect and by_time > step + 0.5 and not (self.traits.lists_every_packet and self.countable):
             self.note_damage("frames are missing")
             if not last.steady or abs(by_time - round(by_time)) > STEADY_WITHIN:
                 raise LostCountError
