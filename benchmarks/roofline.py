@@ -7,6 +7,7 @@ import math
 from functools import cache
 
 from siamfda.backends.cudnn.layers import lower
+from siamfda.graphs.editing import parse
 from siamfda_export.config import SIAMFDA
 from siamfda_export.graphs import export_graphs
 from siamfda_export.network import Network
@@ -24,7 +25,7 @@ EFFICIENCIES = (0.5, 0.35, 0.2)
 @cache
 def costs(half):
     """Each layer's FLOP, activation elements and weight elements, for one target."""
-    layers, shapes = lower(export_graphs(Network(SIAMFDA).eval())["search"], half)
+    layers, shapes = lower(parse(export_graphs(Network(SIAMFDA).eval())["search"]), half)
     rows = []
     for layer in layers:
         channels, size, _ = shapes[layer.outputs[0]]

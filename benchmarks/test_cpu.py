@@ -6,7 +6,6 @@ import pytest
 import siamfda
 from benchmarks.workloads import (
     SIZES,
-    PeerModel,
     PlainOnnxBackend,
     TorchBackend,
     clip,
@@ -47,7 +46,10 @@ def test_lite(side_by_side, request, lite, size):
 def test_paper(side_by_side, paper):
     network, plan = paper
     peers = {"plain ONNX export": PlainOnnxBackend(network), "plain PyTorch": TorchBackend(network)}
-    steps = {name: held_steady(PeerModel(plan, peer), preset="published") for name, peer in peers.items()}
+    steps = {
+        name: held_steady(siamfda.Model(plan, backend=peer), preset="published")
+        for name, peer in peers.items()
+    }
     steps["siamfda"] = held_steady(siamfda.Model(plan, device="cpu", precision="fp32"))
     side_by_side("paper's model, CPU, FP32, 1080p", steps, 12, 5)
 

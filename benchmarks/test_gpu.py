@@ -10,7 +10,7 @@ import torch
 
 import siamfda
 from benchmarks import roofline
-from benchmarks.workloads import PeerModel, TorchBackend, clip, following, held_steady, lost, needs_gpu
+from benchmarks.workloads import TorchBackend, clip, following, held_steady, lost, needs_gpu
 from siamfda.backends.base import BACKENDS
 from siamfda.errors import NotInstalledError
 from siamfda_export.network import correlate, softmax_pool
@@ -52,7 +52,9 @@ def test_paper(side_by_side, note, paper, models, targets):
     peers = {"torch.compile, FP16": (torch.half, True), "torch eager, FP32": (torch.float, False)}
     steps = {
         name: held_steady(
-            PeerModel(plan, TorchBackend(copy.deepcopy(network), "cuda", *how)), targets, preset="published"
+            siamfda.Model(plan, backend=TorchBackend(copy.deepcopy(network), "cuda", *how)),
+            targets,
+            preset="published",
         )
         for name, how in peers.items()
     }

@@ -123,10 +123,3 @@ class PlainOnnxBackend(TorchBackend):
                 None, {"search": self.tensor(windows, 255).numpy(), "template": kernels[0].numpy()}
             )
         )
-
-
-class PeerModel(siamfda.Model):
-    """A peer behind our host crop and NumPy choice."""
-
-    def __init__(self, plan, backend):
-        self.plan, self._backend = plan, backend

@@ -4,6 +4,8 @@
 
 namespace siamfda {
 
+constexpr int kThreads = 128;  // of a block, in the kernels that have no number of their own
+
 // From Hopper on, a kernel starts while the one before it still runs, which hides its launch. It must call this
 // before it touches an activation. No such pointer is __restrict__, since its loads could then move above the call.
 __device__ inline void await_inputs() {

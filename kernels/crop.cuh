@@ -6,7 +6,7 @@
 
 namespace siamfda {
 
-// One channel of a part of a frame. These three are mirrored in gpu/uploads.py.
+// One channel of a part of a frame. These three are mirrored in backends/pipeline/uploads.py.
 struct Plane {
     const unsigned char* pixels;
     long long row_stride, pixel_stride;  // in bytes

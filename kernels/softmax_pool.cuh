@@ -2,14 +2,14 @@
 //
 // It reads t once. A group of lanes holds one position's channels and keeps a running maximum, by which its
 // sums are rescaled; the groups merge in shared memory, and then the blocks of a cluster do.
-// Launch one block of kPoolThreads a sample, or one cluster. There may be at most 32 packs of channels.
+// Launch one block of kPoolThreads a sample, or one cluster. There may be at most kPoolPacks packs of channels.
 #pragma once
 #include "cluster.cuh"
 #include "common.cuh"
 
 namespace siamfda {
 
-constexpr int kPoolThreads = 512;
+constexpr int kPoolThreads = 512, kPoolPacks = 32;
 constexpr int kPoolLoads = 4;  // in flight for each thread
 constexpr float kLowest = -3e38f;  // finite, so that the difference of two is 0 and not NaN
 
@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(kPoolThreads)
     softmax_pool(const T* t, const float* weight, T* out, int positions, int channels) {
     constexpr int width = Pack<T>::size;
     __shared__ float peaks[kPoolThreads], totals[kPoolThreads], partials[kPoolThreads * width];
-    __shared__ Pooled of_block[32 * width];
+    __shared__ Pooled of_block[kPoolPacks * width];
     int lanes = 1;
     while (lanes * width < channels) lanes *= 2;
     const int groups = kPoolThreads / lanes, group = threadIdx.x / lanes, channel = threadIdx.x % lanes * width;

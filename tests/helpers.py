@@ -10,7 +10,6 @@ import av
 import numpy as np
 import pytest
 
-from siamfda.backends.verify import TOLERANCES, relative_error
 from siamfda.boxes import overlaps
 from siamfda.check.scene import Scene
 
@@ -23,8 +22,11 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 
 
 def assert_maps(maps, expected, precision="fp32"):
-    for values, reference, tolerance in zip(maps[:2], expected[:2], TOLERANCES[precision], strict=True):
-        assert relative_error(values, reference) < tolerance
+    """`cls` and `loc`. The limits are the tests' own, so that loosening the product's cannot hide a fault."""
+    limits = {"fp32": (1e-3, 1e-3), "fp16": (0.06, 0.015), "int8": (0.25, 0.15)}[precision]
+    for values, reference, limit in zip(list(maps)[:2], list(expected)[:2], limits, strict=True):
+        assert values.shape == reference.shape
+        assert np.linalg.norm(values - reference) < limit * np.linalg.norm(reference)
 
 
 def iou(first, second):

@@ -101,12 +101,12 @@ def test_a_backend_that_disagrees_with_the_samples_is_not_used(spoil):
 
 
 def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, caplog):
-    monkeypatch.setattr("siamfda.backends.onnxruntime.backend.has_fast_int8", lambda: True)
+    monkeypatch.setattr("siamfda.backends.cpu_features.has_fast_int8", lambda: True)
     plan = read_plan()
     plan = replace(
         plan, ranges={name: limits if name == "search" else (0, 0.01) for name, limits in plan.ranges.items()}
     )
-    assert siamfda.Model(plan, device="cpu").backend.precision == "fp32" and "using fp32" in caplog.text
+    assert siamfda.Model(plan, device="cpu").backend.precision == "fp32" and "form) in int8" in caplog.text
     with pytest.raises(siamfda.BackendError, match="int8"):
         siamfda.Model(plan, device="cpu", precision="int8")
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import siamfda
-from siamfda.backends.base import MAX_TARGETS, Maps
+from siamfda.backends.base import MAX_TARGETS, Backend, Maps
 from siamfda.plan import read_plan
 from siamfda.settings import PRESETS
 from siamfda_export.config import SIAMFDA
@@ -19,12 +19,12 @@ from tests.helpers import DATA, SCENE, iou
 NOISE = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
 
 
-class Scripted(siamfda.Model):
+class Scripted(siamfda.Model, Backend):
     """The paper's geometry, with given maps in place of a network."""
 
     def __init__(self, cls, loc):
-        self.plan = replace(read_plan(), geometry=SIAMFDA.geometry, settings=PRESETS["vot2018"])
-        self._backend = self
+        plan = replace(read_plan(), geometry=SIAMFDA.geometry, settings=PRESETS["vot2018"])
+        super().__init__(plan, backend=self)
         self.maps, self.windows = zip(cls.astype("f"), loc.astype("f"), strict=True), []
 
     def template(self, window):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from siamfda.backends.onnxruntime.backend import open_session
+from siamfda.backends.onnxruntime.session import Session
 from siamfda.frames.base import Frame, Window
 from siamfda.graphs import fused
 from siamfda.graphs.editing import parse
@@ -72,14 +72,15 @@ def calibrate(plan: Plan, frames: Iterable[Frame]) -> Plan:
     names = [name for name in quantised_tensors(graph) if name != "search"]
     probed = graph_form(plan, "search", batch=1)
     probed.graph.output.extend(value for value in probed.graph.value_info if value.name in names)
-    template, search = open_session(graph_form(plan, "template", batch=1), 0), open_session(probed, 0)
+    template = Session(graph_form(plan, "template", batch=1).SerializeToString(), 0)
+    search = Session(probed.SerializeToString(), 0)
     extremes: dict[str, list[Any]] = {name: [] for name in names}  # [crops, lowest or highest, channels]
     for template_crop, search_crop in _crops(frames, plan.geometry):
-        (kernels,) = template.run(None, {"template": template_crop})
-        for name, tensor in zip(
-            names, search.run(names, {"search": search_crop, "kernels": kernels}), strict=True
-        ):
-            extremes[name].append((-tensor.min((0, 2, 3)), tensor.max((0, 2, 3))))
+        tensors = dict(
+            zip(search.outputs, search.run(search_crop, *template.run(template_crop)), strict=True)
+        )
+        for name in names:
+            extremes[name].append((-tensors[name].min((0, 2, 3)), tensors[name].max((0, 2, 3))))
     factors = equalise(graph, {name: np.max(seen, (0, 1)) for name, seen in extremes.items()})
     ranges = {"search": (0.0, 255.0)}
     for name, seen in extremes.items():

@@ -25,6 +25,10 @@ class NotOfferedError(BackendError):
     """A precision that this backend or plan does not have."""
 
 
+class BuildError(BackendError):
+    """A graph from which a backend could not build its engine."""
+
+
 class DeviceError(SiamFDAError):
     """A loaded backend failed while running."""
 

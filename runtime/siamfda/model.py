@@ -1,102 +1,117 @@
 """A plan loaded on the best backend that works."""
 
-import logging
 import os
-import shutil
+import threading
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
 
+from siamfda._util.forking import abandon
 from siamfda.backends.base import Backend, Maps
-from siamfda.backends.loading import candidates, load
-from siamfda.errors import (
-    BackendError,
-    DeviceError,
-    InputError,
-    NotInstalledError,
-    NotOfferedError,
-    SiamFDAError,
-)
+from siamfda.backends.loading import Request, load_best
+from siamfda.errors import InputError
 from siamfda.frames.base import Window
 from siamfda.plan import Plan, read_plan
 
-log = logging.getLogger(__name__)
-
-
-def _most_telling(failures: list[SiamFDAError]) -> SiamFDAError:
-    """The first from a backend that is there, or else the one about the easiest backend to install."""
-    present = [error for error in failures if not isinstance(error, NotInstalledError)]
-    return present[0] if present else failures[min(1, len(failures) - 1)]
+_models: "weakref.WeakSet[Model]" = weakref.WeakSet()
 
 
 class Model:
     """Any number of trackers, in any threads, may share one.
 
     With "auto", what fails is logged and the next choice is tried. What is named is never swapped.
+    `backend` may also be a `Backend` of the caller's own, which is used as it is, unchecked.
     """
 
     def __init__(
         self,
         plan: Plan | str | os.PathLike[str] | None = None,
         *,
-        backend: str = "auto",
+        backend: str | Backend = "auto",
         device: str = "auto",
         precision: str = "auto",
         threads: int | None = None,
         max_batch: int = 32,
     ) -> None:
-        choices = candidates(backend, device, precision, threads, max_batch)
         self.plan = plan if isinstance(plan, Plan) else read_plan(plan)
-        self._backend: Backend | None = None
-        failures: list[SiamFDAError] = []
-        for name, request in choices:
-            try:
-                self._backend = load(name, self.plan, request)
-                break
-            except (BackendError, DeviceError) as error:
-                failures.append(error)
-        else:
-            raise _most_telling(failures)
-        # On a machine with no NVIDIA driver, the want of GPU libraries is no news.
-        gpu_idle = self._backend.device == "cpu" and failures and shutil.which("nvidia-smi")
-        news = (
-            str(error)
-            for error in failures
-            if gpu_idle or not isinstance(error, NotInstalledError | NotOfferedError)
-        )
-        for message in dict.fromkeys(news):
-            log.warning("passed over: %s", message)
+        if not isinstance(backend, Backend):
+            backend = load_best(self.plan, Request(backend, str(device), precision, threads, max_batch))
+        self._backend = backend
+        self._refusal: str | None = None  # why it can no longer be used
+        self._calls = 0  # in progress; the last to end frees a backend that was closed meanwhile
+        self._lock = threading.RLock()
+        _models.add(self)
 
-    def require_open(self) -> Backend:
-        if self._backend is None:
-            raise InputError("the model is closed; load it again")
-        return self._backend
+    def require_open(self) -> None:
+        if self._refusal:
+            raise InputError(self._refusal)
 
     @property
     def backend(self) -> Backend:
-        return self.require_open()
+        self.require_open()
+        return self._backend
 
     def __str__(self) -> str:
-        backend = self.backend
+        backend = self._backend
         where = f"{backend.device}, {backend.precision}"
         return f"{self.plan.model} on {backend.name} ({backend.form} form), {where}"
 
     def template(self, window: Window) -> np.ndarray:
         """The features that the network keeps of a target, in a type and order that suit the backend."""
-        return self.backend.template(window)
+        self._begin_call()
+        try:
+            return self._backend.template(window)
+        finally:
+            self._end_call()
 
     def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
         """The network's maps for each window and its target's template features."""
-        return self.backend.search(windows, templates)
+        self._begin_call()
+        try:
+            return self._backend.search(windows, templates)
+        finally:
+            self._end_call()
+
+    def _begin_call(self) -> None:
+        with self._lock:
+            self.require_open()
+            self._calls += 1
+
+    def _end_call(self) -> None:
+        with self._lock:
+            self._calls -= 1
+            if self._refusal and not self._calls:
+                self._backend.close()
 
     def close(self) -> None:
-        """Free the device's memory."""
-        backend, self._backend = self._backend, None
-        if backend is not None:
-            backend.close()
+        """Free the device's memory. Calls that other threads have begun finish first."""
+        with self._lock:
+            if not self._refusal:
+                self._refusal = "the model is closed; load it again"
+                if not self._calls:
+                    self._backend.close()
+
+    def _after_fork(self) -> None:
+        self._lock, self._calls = threading.RLock(), 0
+        if not self._refusal and not self._backend.restart_after_fork():
+            abandon(self._backend)
+            self._refusal = (
+                f"{self._backend.name} on {self._backend.device} does not survive a fork; "
+                "start the process with multiprocessing's spawn method, and load the model there"
+            )
 
     def __enter__(self) -> "Model":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _after_fork() -> None:
+    for model in _models:
+        model._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

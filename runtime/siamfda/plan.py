@@ -1,6 +1,7 @@
 """The plan file: a zip of a JSON manifest, the graphs, sample crops with their maps, and stored engines."""
 
 import hashlib
+import io
 import json
 import math
 import os
@@ -15,19 +16,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siamfda._util.files import replacing
+from siamfda._util.files import write_outputs
 from siamfda.errors import InputError, PlanError
 from siamfda.settings import Settings
 
 Ranges = dict[str, tuple[float, float]]  # the lowest and highest value of each tensor that is quantised
 FORMAT = 1
 BUNDLED = Path(__file__).parent / "bundled" / "lite.plan"
-GRAPHS = ("template", "search")
+GRAPHS = ("template", "search")  # each graph's first input, its crop, has the graph's name
+TEMPLATE_FEATURES = "kernels"  # the template graph's output, which is the search graph's second input
 MAX_PLAN_BYTES = 4 << 30
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_CROP_SIZE = 1024
 SAMPLE_COUNT = 2
-_ENGINE_MEMBER = re.compile(r"engines/([A-Za-z0-9_-][A-Za-z0-9_.-]*)")
+SMALL_GRAPH_BYTES = 32 << 20
+_BUILD_MEMBER = re.compile(r"engines/([A-Za-z0-9_-][A-Za-z0-9_.-]*)")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Geometry:
 
 
 class Samples(NamedTuple):
-    """Crops, and their FP32 maps from the CPU, against which every engine is checked."""
+    """Crops, and their FP32 maps from the CPU, against which every backend is checked."""
 
     template: np.ndarray  # uint8 [2, T, T, 3]
     search: np.ndarray  # uint8 [2, X, X, 3]
@@ -64,8 +67,17 @@ class Plan:
     graphs: dict[str, bytes]  # "template" and "search": ONNX, in fused FP32 form
     samples: Samples
     ranges: Ranges = field(default_factory=dict)  # the search graph's INT8 calibration, if it has one
-    engines: dict[str, bytes] = field(default_factory=dict)  # by key
+    builds: dict[str, bytes] = field(default_factory=dict)  # what backends built for some GPU, by key
     int8: bool = False  # a permission, like `fp16`; without it, `ranges` serve only when INT8 is named
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(list(self.ranges.values())).all():
+            raise InputError("an INT8 range is not finite; calibrate on other footage")
+
+    @property
+    def small(self) -> bool:
+        """Whether the network is of Lite's size, rather than of the paper's."""
+        return len(self.graphs["search"]) < SMALL_GRAPH_BYTES
 
     def manifest(self) -> dict[str, Any]:
         return {
@@ -77,10 +89,6 @@ class Plan:
             "int8": self.int8,
             "ranges": self.ranges,
         }
-
-    def __post_init__(self) -> None:
-        if not np.isfinite(list(self.ranges.values())).all():
-            raise InputError("an INT8 range is not finite; calibrate on other footage")
 
     @cached_property
     def digest(self) -> str:
@@ -96,18 +104,25 @@ class Plan:
             yield f"{name}.onnx", graph
         for name, array in self.samples._asdict().items():
             yield f"samples/{name}.raw", array.tobytes()
-        for key, engine in self.engines.items():
-            yield f"engines/{key}", engine
+        for key, build in self.builds.items():
+            yield f"engines/{key}", build
 
 
-def write_plan(plan: Plan, path: Path) -> None:
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+def pack_plan(plan: Plan) -> bytes:
+    """The content of the plan's file."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         for name, content in plan.members():
             # Weights barely shrink, and inflating them would slow every start.
             method = zipfile.ZIP_DEFLATED if name.startswith("samples/") else zipfile.ZIP_STORED
             entry = zipfile.ZipInfo(name)  # dated 1980, so that equal plans are equal files
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content, method)
+    return packed.getvalue()
+
+
+def write_plan(plan: Plan, path: Path) -> None:
+    write_outputs({path: pack_plan(plan)})
 
 
 def read_plan(path: str | os.PathLike[str] | None = None) -> Plan:
@@ -156,7 +171,7 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
         )
     geometry = Geometry(**manifest["geometry"])
     template, search, cells = geometry.template_size, geometry.search_size, geometry.map_size
-    engines = filter(None, map(_ENGINE_MEMBER.fullmatch, archive.namelist()))
+    builds = filter(None, map(_BUILD_MEMBER.fullmatch, archive.namelist()))
     limit = 4 * size  # generous for weights that a user zipped again, and far below a zip bomb
     return Plan(
         model=str(manifest["model"]),
@@ -172,5 +187,5 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
             array("loc", "<f4", 4, cells, cells),
         ),
         ranges={name: (float(low), float(high)) for name, (low, high) in dict(manifest["ranges"]).items()},
-        engines={engine[1]: read(engine[0], limit) for engine in engines},
+        builds={member[1]: read(member[0], limit) for member in builds},
     )

@@ -6,11 +6,10 @@ from types import SimpleNamespace
 
 import cudnn
 import numpy as np
-import onnx
 import torch
 from cuda import pathfinder
 
-from siamfda.backends.onnxruntime.backend import open_session
+from siamfda.backends.onnxruntime.session import Session
 from tests.emulator.driver import view
 
 
@@ -85,7 +84,7 @@ def install_tensorrt(driver):
 
     class Engine:
         def __init__(self, content):
-            self.session, self.addresses = open_session(onnx.load_model_from_string(content), 1), {}
+            self.session, self.addresses = Session(content, 1).native, {}
             self.shapes = {
                 value.name: value.shape for value in (*self.session.get_inputs(), *self.session.get_outputs())
             }

@@ -59,7 +59,10 @@ def test_an_interrupted_export_leaves_the_old_plan_whole(monkeypatch, tmp_path):
         (["--weights", "none.pth"], "no checkpoint at none.pth"),
         (["--output", "none/a.plan"], "cannot write"),
         (["--output", BUNDLED], "would overwrite"),
-        (["--int8"], "--calibrate"),
+        (["--calibrate", "a.mp4"], "give --int8"),
+        (["--output", "."], "is a folder"),
+        (["--engine", "a.plan"], "--weights"),
+        (["--device", "gpu"], "no device"),
         (["--settings", "none.json"], "none.json"),
     ],
 )

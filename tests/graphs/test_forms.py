@@ -13,8 +13,9 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 import siamfda
-from siamfda.backends.onnxruntime.backend import channel_block, open_session
 from siamfda.backends.onnxruntime.blocked import to_blocked
+from siamfda.backends.onnxruntime.cpu_forms import channel_block
+from siamfda.backends.onnxruntime.session import Session
 from siamfda.backends.verify import relative_error, run_crops
 from siamfda.check import references
 from siamfda.frames.base import ArrayFrame
@@ -64,6 +65,10 @@ class MaxPool(OpRun):
         return (references.max_pool(x.transpose(LAST)).transpose(FIRST),)
 
 
+def open_session(model, threads):
+    return Session(model.SerializeToString(), threads).native
+
+
 def run_form(plan, crops, **form):
     models = [graph_form(plan, name, **form) for name in GRAPHS]
     for model in models:
@@ -106,7 +111,7 @@ def test_three_different_templates_batch(oracles, form):
 def test_the_cpu_backend_matches_the_oracle(oracles, name):
     oracle = oracles(name)
     with siamfda.Model(oracle.plan, device="cpu") as model:
-        assert bool(model.backend.filters) == (name == "siamfda")
+        assert bool(model.backend.graph("search", model.backend.threads).filters) == (name == "siamfda")
         assert_maps(run_crops(model.backend, *oracle.crops), oracle.maps)
 
 
@@ -165,7 +170,7 @@ def test_calibration_keeps_fp32_to_the_bit_and_int8_close(oracles, name):
 def test_unsigned_weights_give_the_same_int8_maps(monkeypatch):
     plan = read_plan()
     usual = cpu_maps(plan, "int8")
-    monkeypatch.setattr("siamfda.backends.onnxruntime.backend.has_fast_int8", lambda: False)
+    monkeypatch.setattr("siamfda.backends.cpu_features.instruction_sets", lambda: ())
     assert max(map(relative_error, cpu_maps(plan, "int8"), usual)) < 0.02
 
 
@@ -239,7 +244,8 @@ def test_winograd_equals_the_convolution(size, dilation, padded, groups, native)
 
 @pytest.mark.parametrize("name", ["siamfda", "starter"])
 def test_a_cpu_without_blocked_operators_matches_the_oracle(oracles, monkeypatch, name):
-    monkeypatch.setattr("siamfda.backends.onnxruntime.backend.channel_block", lambda: 1)
+    monkeypatch.setattr("siamfda.backends.onnxruntime.cpu_forms.channel_block", lambda: 1)
+    monkeypatch.setenv("SIAMFDA_CACHE", "cache")
     oracle = oracles(name)
     with siamfda.Model(oracle.plan, device="cpu", precision="fp32") as model:
         assert_maps(run_crops(model.backend, *oracle.crops), oracle.maps)

@@ -1,4 +1,4 @@
-"""Built things (engines, compiled kernels, tuning), kept in a plan or in the user's cache."""
+"""What is slow to build, such as TensorRT engines and compiled kernels, kept in the user's cache."""
 
 import hashlib
 import logging
@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+
+import platformdirs
 
 from siamfda._util.files import replacing
 from siamfda.errors import DeviceError
@@ -17,8 +19,7 @@ CHECKSUM_BYTES = 32
 
 
 def cache_folder() -> Path:
-    shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("SIAMFDA_CACHE") or shared / "siamfda")
+    return Path(os.environ.get("SIAMFDA_CACHE") or platformdirs.user_cache_dir("siamfda", appauthor=False))
 
 
 def make_key(label: str, *parts: object) -> str:
@@ -35,14 +36,23 @@ def read_entry(key: str) -> bytes | None:
     return None
 
 
-def write_entry(key: str, content: bytes) -> None:
-    """Processes that write one key at once each leave a whole entry."""
+def write_entry(key: str, content: bytes, quietly: bool = False) -> None:
+    """Processes that write one key at once each leave a whole entry. `quietly` is for what is soon made."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with replacing(cache_folder() / key) as scratch:
             scratch.write_bytes(hashlib.sha256(content).digest() + content)
     except OSError as error:
-        log.warning("cannot write to the cache at %s (%s); set SIAMFDA_CACHE", cache_folder(), error.strerror)
+        if not quietly:
+            log.warning(
+                "cannot write to the cache at %s (%s); set SIAMFDA_CACHE", cache_folder(), error.strerror
+            )
+
+
+def delete_entries(label: str) -> None:
+    for path in cache_folder().glob(f"{label}-*"):
+        with suppress(OSError):
+            path.unlink()
 
 
 def obtain(

@@ -9,7 +9,7 @@ from siamfda.backends.pipeline.uploads import WindowUploads
 from siamfda.backends.verify import relative_error
 from siamfda.check import references
 from siamfda.cuda.kernels import Kernels
-from siamfda.cuda.launches import Launch
+from siamfda.cuda.launches import RAW_CHANNELS, Launch
 from siamfda.frames.base import ArrayFrame, Frame, Window
 from siamfda.graphs import winograd
 
@@ -87,9 +87,11 @@ def _cases(kernels: Kernels) -> Iterator[Case]:
         )
         launch = launches.winograd_collect(result, channels, along, dilation, padding > 0)
         yield case(launch, [products, floats(4, 6)], result, dilation, padding > 0)
-    for size in (25, 11):
-        raw = maps(size, 16)
-        yield Case(launches.head_maps(size), [raw], list(references.head_maps(raw.astype(np.float32))))
+    for size, levels in ((25, 3), (11, 2), (13, 1)):
+        raw = maps(size, RAW_CHANNELS)
+        expected = references.head_maps(raw.astype(np.float32), levels)
+        yield Case(launches.head_maps(size, levels), [raw], list(expected))
+        yield Case(launches.widen(size, RAW_CHANNELS), [raw], [raw.astype(np.float32)])
 
 
 def _run(

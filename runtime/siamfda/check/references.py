@@ -53,8 +53,8 @@ def winograd_collect(
     return activate(whole[:, :size, :size], "Relu" * rectify)
 
 
-def correlation(search: np.ndarray, kernels: np.ndarray) -> np.ndarray:
-    return np.einsum("nyxcij,nijc->nyxc", sliding_window_view(search, kernels.shape[1:3], (1, 2)), kernels)
+def correlation(search: np.ndarray, template: np.ndarray) -> np.ndarray:
+    return np.einsum("nyxcij,nijc->nyxc", sliding_window_view(search, template.shape[1:3], (1, 2)), template)
 
 
 def softmax_pool(t: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -86,7 +86,12 @@ def copy_block(x: np.ndarray, margin: int, out_channels: int, first_channel: int
     return np.pad(inner, ((0, 0), (0, 0), (0, 0), (first_channel, out_channels - first_channel - x.shape[3])))
 
 
-def head_maps(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def widen(x: np.ndarray) -> np.ndarray:
+    return x
+
+
+def head_maps(raw: np.ndarray, levels: int) -> tuple[np.ndarray, np.ndarray]:
     """Both are channels first."""
     planes = raw.transpose(0, 3, 1, 2)
-    return planes[:, 12:13], np.exp(planes[:, :12]).reshape(len(raw), 3, 4, *raw.shape[1:3]).sum(1)
+    sides = np.exp(planes[:, : 4 * levels]).reshape(len(raw), levels, 4, *raw.shape[1:3])
+    return planes[:, 4 * levels, None], sides.sum(1)

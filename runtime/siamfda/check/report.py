@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siamfda._util.messages import describe
-from siamfda.backends.base import BACKENDS, PRECISIONS
-from siamfda.backends.verify import MismatchError, verify
+from siamfda.backends.base import PRECISIONS
+from siamfda.backends.loading import forget_failed_builds
+from siamfda.backends.registry import REGISTRY
+from siamfda.backends.verify import MismatchError, run_crops, verify
 from siamfda.boxes import overlaps
 from siamfda.check.scene import Scene
+from siamfda.cuda.presence import require_driver
 from siamfda.errors import NotInstalledError, NotOfferedError
 from siamfda.model import Model
 from siamfda.plan import Plan
@@ -42,6 +45,7 @@ def _attempt(subject: str, check: Callable[[], str]) -> Row:
 
 
 def _kernels(gpu: int, dtype: type) -> str:
+    require_driver()
     try:
         from siamfda.check.convolutions import convolution_error
         from siamfda.check.kernels import TOLERANCES, crop_error, kernel_errors
@@ -74,22 +78,23 @@ def _backend(frames: int, plan: Plan, **options: Any) -> str:
             ious.append(overlaps(np.array(box), np.array(scene.box(index))))
         if not np.mean(ious) >= MIN_OVERLAP:
             raise MismatchError(f"it lost the clip's target (IoU {np.mean(ious):.2f})")
-        overlap = f", IoU {np.mean(ious):.2f}"
         backend, milliseconds = model.backend, 1000 * statistics.median(seconds)
-        ran = f"{backend.precision}, {backend.form}, {backend.device}"
-        return f"{milliseconds:.2f} ms a frame, error {error:.1e}{overlap}; {ran}"
+        maps = run_crops(backend, plan.samples.template[:1], plan.samples.search[:1])
+        ran = f"{backend.form} form{', no features' if maps.features is None else ''}, {backend.device}"
+        return f"{milliseconds:.2f} ms a frame, error {error:.1e}, IoU {np.mean(ious):.2f}; {ran}"
 
 
-def check_everything(plan: Plan, index: int, frames: int) -> Iterator[Row]:
-    gpu = f"cuda:{index}"
+def check_everything(plan: Plan, gpu: int, frames: int) -> Iterator[Row]:
+    forget_failed_builds()
     for dtype in (np.float32, np.float16):
-        yield _attempt(f"kernels {dtype.__name__}", partial(_kernels, index, dtype))
-    for backend, device in [("onnxruntime", "cpu"), *((backend, gpu) for backend in BACKENDS)]:
-        check, subject = (
-            partial(_backend, frames, backend=backend, device=device),
-            f"{backend} {device}",
-        )
-        rows = (_attempt(f"{subject} {p}", partial(check, plan, precision=p)) for p in PRECISIONS)
-        yield (first := next(rows))
-        if first.verdict != "absent":
-            yield from (row for row in rows if row.verdict != "absent")  # precisions that it never offers
+        yield _attempt(f"kernels {dtype.__name__}", partial(_kernels, gpu, dtype))
+    for entry in reversed(REGISTRY):
+        device = f"cuda:{gpu}" if entry.on_gpu else "cpu"
+        for precision in PRECISIONS:
+            check = partial(_backend, frames, plan, backend=entry.name, device=device, precision=precision)
+            row = _attempt(f"{entry.name} {device} {precision}", check)
+            if row.verdict != "absent":
+                yield row
+            elif precision == "fp32":  # every backend that is installed runs it
+                yield row
+                break

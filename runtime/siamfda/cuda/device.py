@@ -1,16 +1,26 @@
 """One GPU through the CUDA driver, in its primary context, which torch, CuPy and TensorRT share."""
 
 import ctypes
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from cuda.bindings import driver
 
+from siamfda.cuda.presence import NO_DRIVER
 from siamfda.errors import BackendError, DeviceError, NotInstalledError, OutOfMemoryError
 
 TIMING_REPEATS, TIMING_ROUNDS = 10, 3
+CAPTURE_ATTEMPTS = 3
+# Waiting for a whole context breaks any capture in it, so our own waits and captures take turns.
+capture_lock = threading.RLock()
+
+
+class CaptureError(DeviceError):
+    """Work that runs, but that could not be recorded as a CUDA graph."""
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -27,7 +37,7 @@ def gpu_count() -> int:
     try:
         (status,) = driver.cuInit(0)
     except RuntimeError:
-        raise NotInstalledError("there is no NVIDIA driver; install one, or use --device cpu") from None
+        raise NotInstalledError(NO_DRIVER) from None
     if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
         raise NotInstalledError("no NVIDIA GPU is visible; check CUDA_VISIBLE_DEVICES, or use --device cpu")
     if status != driver.CUresult.CUDA_SUCCESS:
@@ -48,33 +58,39 @@ class Current:
         driver.cuCtxPopCurrent()
 
 
-class Device:
-    """Owns all that it makes until `close`. Its methods need `current` to be entered."""
-
-    def __init__(self, index: int) -> None:
-        self.index, self.count = index, gpu_count()
-        if index >= self.count:
-            raise BackendError(f"there is no cuda:{index}; choose from cuda:0 to cuda:{self.count - 1}")
-        self.handle = call(driver.cuDeviceGet, index)
-        self.name: str = call(driver.cuDeviceGetName, 128, self.handle).split(b"\0")[0].decode()
-        major, minor = (
-            call(
-                driver.cuDeviceGetAttribute,
-                getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"),
-                self.handle,
-            )
-            for part in ("MAJOR", "MINOR")
-        )
-        self.sm: int = 10 * major + minor
-        self.driver_version: int = call(driver.cuDriverGetVersion)
-        self.context = call(driver.cuDevicePrimaryCtxRetain, self.handle)
-        self.owned = ExitStack()
-        with self.current():
-            self.stream = self.new_stream()
+class Gpu(NamedTuple):
+    number: int
+    name: str
+    sm: int  # the compute capability: 90 for 9.0
+    driver_version: int
 
     @property
     def fast_fp16(self) -> bool:
         return self.sm >= 53 and self.sm != 61
+
+
+def identify(number: int) -> Gpu:
+    """What a GPU is, without the cost of a context on it."""
+    if number >= (count := gpu_count()):
+        raise BackendError(f"there is no cuda:{number}; choose from cuda:0 to cuda:{count - 1}")
+    handle, attribute = call(driver.cuDeviceGet, number), driver.CUdevice_attribute
+    name = call(driver.cuDeviceGetName, 128, handle).split(b"\0")[0].decode()
+    major = call(driver.cuDeviceGetAttribute, attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle)
+    minor = call(driver.cuDeviceGetAttribute, attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle)
+    return Gpu(number, name, 10 * major + minor, call(driver.cuDriverGetVersion))
+
+
+class Device:
+    """Owns all that it makes until `close`. Its methods need `current` to be entered."""
+
+    def __init__(self, index: int) -> None:
+        self.index, self.name, self.sm, self.driver_version = identify(index)
+        self.handle = call(driver.cuDeviceGet, index)
+        self.context = call(driver.cuDevicePrimaryCtxRetain, self.handle)
+        self.owned = ExitStack()
+        self.disturbed = False  # whether another thread has broken a capture, and so may spoil timings
+        with self.current():
+            self.stream = self.new_stream()
 
     def current(self) -> Current:
         return Current(self.context)
@@ -97,8 +113,13 @@ class Device:
         call(driver.cuMemsetD8Async, address, 0, max(size, 1), self.stream)
         return address
 
-    def pinned(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-        """Host memory that the GPU copies without staging. The array dies with the device."""
+    def pinned(self, shape: tuple[int, ...], dtype: Any, channels_last: bool = False) -> np.ndarray:
+        """Host memory that the GPU copies without staging. The array dies with the device.
+
+        With `channels_last`, an array of shape [N, C, H, W] lies in memory as [N, H, W, C].
+        """
+        if channels_last:
+            return self.pinned((shape[0], *shape[2:], shape[1]), dtype).transpose(0, 3, 1, 2)
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
         address = int(self.own(call(driver.cuMemHostAlloc, size, 0), driver.cuMemFreeHost))
         array = np.frombuffer((ctypes.c_char * size).from_address(address), dtype).reshape(shape)
@@ -106,7 +127,7 @@ class Device:
         return array
 
     def upload(self, address: int, array: np.ndarray) -> None:
-        """Queue a copy of a contiguous array, which must stay as it is until `wait`."""
+        """Queue a copy of the memory of an array with no gaps, which must stay as it is until `wait`."""
         self.copy_in(address, array.ctypes.data, array.nbytes)
 
     def copy_in(self, address: int, source: int, size: int) -> None:
@@ -129,19 +150,27 @@ class Device:
         """Run `enqueue` once to warm it up, and again into a CUDA graph. Returns what replays that."""
         enqueue()
         self.wait()
-        call(
-            driver.cuStreamBeginCapture,
-            self.stream,
-            driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-        )
-        try:
-            enqueue()
-        except BaseException:
-            driver.cuStreamEndCapture(self.stream)
-            raise
-        graph = self.own(call(driver.cuStreamEndCapture, self.stream), driver.cuGraphDestroy)
-        executable = self.own(call(driver.cuGraphInstantiate, graph, 0), driver.cuGraphExecDestroy)
-        return lambda: call(driver.cuGraphLaunch, executable, self.stream)
+        for attempt in range(CAPTURE_ATTEMPTS):
+            try:
+                graph = self._record(enqueue)
+            except DeviceError as error:  # another thread's device-wide wait breaks a capture
+                cause = str(error).partition(";")[0]
+                continue
+            self.disturbed |= attempt > 0
+            executable = self.own(call(driver.cuGraphInstantiate, graph, 0), driver.cuGraphExecDestroy)
+            return partial(call, driver.cuGraphLaunch, executable, self.stream)
+        raise CaptureError(f"a CUDA graph could not be recorded ({cause}); run fda-check")
+
+    def _record(self, enqueue: Callable[[], None]) -> Any:
+        mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        with capture_lock:
+            call(driver.cuStreamBeginCapture, self.stream, mode)
+            try:
+                enqueue()
+            except BaseException:
+                driver.cuStreamEndCapture(self.stream)
+                raise
+            return self.own(call(driver.cuStreamEndCapture, self.stream), driver.cuGraphDestroy)
 
     def seconds(self, enqueue: Callable[[], None]) -> float:
         """GPU time of one `enqueue`, measured in a graph so that Python's launch cost stays out."""

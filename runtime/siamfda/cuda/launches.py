@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siamfda.cuda.sources import constants
 from siamfda.errors import BackendError
 
-THREADS = 128
 ACTIVATIONS = ("", "Relu", "Sigmoid")
-# These mirror constants of the kernels' sources.
-STRIP, STRIP_PACKS, POOL_THREADS, MEAN_THREADS, MEAN_PACKS = 5, 8, 512, 512, 4
+THREADS, STRIP, STRIP_PACKS = constants("kThreads", "kStrip", "kStripPacks")
+POOL_THREADS, POOL_PACKS = constants("kPoolThreads", "kPoolPacks")
+MEAN_THREADS, MEAN_PACKS, RAW_CHANNELS = constants("kMeanThreads", "kMeanPacks", "kRawChannels")
+MAX_LEVELS = (RAW_CHANNELS - 1) // 4  # each has four sides, and the score takes one more channel
 MAX_CLUSTER, POOL_BLOCK_POSITIONS = 8, 128
 
 
@@ -80,10 +82,11 @@ class Launches:
             "epilogue",
             "max_pool",
             "copy_block",
-            "head_maps",
+            "widen",
         )
         variants = [
             *itertools.product(("correlation", "depthwise"), (3, 5)),
+            *itertools.product(["head_maps"], range(1, MAX_LEVELS + 1)),
             ("crop", "true"),
             ("crop", "false"),
         ]
@@ -110,7 +113,7 @@ class Launches:
         return self._each(self._name("depthwise", kernel), threads, *scalars)
 
     def softmax_pool(self, size: int, channels: int) -> Launch:
-        if self._packs(channels) > 32:
+        if self._packs(channels) > POOL_PACKS:
             raise BackendError(
                 f"softmax pooling does not take {channels} channels; use a width of 256 or less"
             )
@@ -163,5 +166,8 @@ class Launches:
             int(rectify),
         )
 
-    def head_maps(self, size: int) -> Launch:
-        return self._each(self._name("head_maps"), size * size, size * size)
+    def head_maps(self, size: int, levels: int) -> Launch:
+        return self._each(self._name("head_maps", levels), size * size, size * size)
+
+    def widen(self, size: int, channels: int) -> Launch:
+        return self._each(self._name("widen"), size * size * channels, size * size * channels)

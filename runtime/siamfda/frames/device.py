@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver
 
-from siamfda.cuda.device import Current, call, gpu_count
+from siamfda.cuda.device import Current, call, capture_lock, gpu_count
 from siamfda.errors import InputError
 from siamfda.frames.base import ArrayFrame, Frame, check_layout
 
-DEFAULT_STREAM = 1  # CUDA's handle for it
-
 
 class DeviceFrame(Frame):
+    """`address` is that of the first pixel's blue, and `strides` lead from blue to red."""
+
     def __init__(self, array: Any, rgb: bool = False) -> None:
         interface = array.__cuda_array_interface__
         shape = tuple(interface["shape"])
@@ -25,23 +25,41 @@ class DeviceFrame(Frame):
         self.strides = (*strides[:2], strides[2] if self.channels > 1 else 0)
         if min(self.strides) < 0:
             raise InputError("the CUDA frame has a negative stride; pass a contiguous copy")
-        if rgb and self.channels > 1:  # read from blue to red, which leaves out any alpha
+        if rgb and self.channels > 1:  # this leaves out any alpha
             self.address += 2 * self.strides[2]
             self.channels, self.strides = 3, (*self.strides[:2], -self.strides[2])
         gpu_count()  # starts the driver
+        kinds = driver.CUpointer_attribute
         self.gpu: int = call(
-            driver.cuPointerGetAttribute,
-            driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-            self.address,
+            driver.cuPointerGetAttribute, kinds.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, self.address
         )
-        with self._context():  # whoever made the frame may still be writing it
-            call(driver.cuStreamSynchronize, interface.get("stream") or DEFAULT_STREAM)
+        # pycuda has a context of its own. Memory from a pool has none, and any on its GPU can read it.
+        self.context = call(driver.cuPointerGetAttribute, kinds.CU_POINTER_ATTRIBUTE_CONTEXT, self.address)
+        self._wait_for_writer(interface.get("stream"))
+
+    def _wait_for_writer(self, stream: int | None) -> None:
+        """torch and pycuda name no stream, though one of theirs may still be writing the frame."""
+        with self._in_its_context():
+            if stream:
+                call(driver.cuStreamSynchronize, stream)
+            else:
+                with capture_lock:
+                    call(driver.cuCtxSynchronize)
+
+    def readable_in(self, gpu: int, context: Any) -> bool:
+        """Whether a kernel that runs there can read the frame where it is."""
+        return gpu == self.gpu and int(self.context) in (0, int(context))
 
     @contextmanager
-    def _context(self) -> Iterator[None]:
+    def _in_its_context(self) -> Iterator[None]:
+        if int(self.context):
+            with Current(self.context):
+                yield
+            return
         handle = call(driver.cuDeviceGet, self.gpu)
+        primary = call(driver.cuDevicePrimaryCtxRetain, handle)
         try:
-            with Current(call(driver.cuDevicePrimaryCtxRetain, handle)):
+            with Current(primary):
                 yield
         finally:
             driver.cuDevicePrimaryCtxRelease(handle)
@@ -51,7 +69,7 @@ class DeviceFrame(Frame):
         reaches = [(count - 1) * stride for count, stride in zip(shape, self.strides, strict=True)]
         before = max(-reaches[2], 0)  # an RGB frame's red lies before its address
         span = np.empty(1 + sum(map(abs, reaches)), np.uint8)
-        with self._context():
+        with self._in_its_context():
             first = self.address + top * self.strides[0] + left * self.strides[1] - before
             call(driver.cuMemcpyDtoH, span.ctypes.data, first, span.nbytes)
         return ArrayFrame(np.ndarray(shape, np.uint8, span, before, self.strides)).pixels()

@@ -9,9 +9,9 @@ import onnx
 from onnx import numpy_helper
 
 from siamfda.errors import BackendError
-from siamfda.graphs import fused, winograd
+from siamfda.graphs import features, fused, winograd
 from siamfda.graphs.byte_input import pad_to_four_channels
-from siamfda.graphs.editing import attributes, constants, parse, shapes
+from siamfda.graphs.editing import attributes, constants, shapes
 from siamfda.graphs.half import add_headroom
 
 Shapes = dict[str, tuple[int, ...]]  # channels, size, size
@@ -30,7 +30,8 @@ class Layer:
 
 
 class _Lowering:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, own_depthwise: bool) -> None:
+        self.own_depthwise = own_depthwise
         self.shapes, self.constants = shapes(model), constants(model)
         self.readers = Counter(name for node in model.graph.node for name in node.input)
         self.layers: list[Layer] = []
@@ -72,27 +73,12 @@ class _Lowering:
             gains, factor, offset = self.affine.get(rest[0], (rest[0], 1, 0))
             self.emit("scale_channels", [first, gains], node, **extent, factor=factor, offset=offset)
         elif op == "Concat":
-            joined = self.shapes[node.output[0]][0]
-            for level, tensor in enumerate(node.input):
-                self.emit(
-                    "copy_block",
-                    [tensor],
-                    node,
-                    **extent,
-                    margin=0,
-                    out_channels=joined,
-                    first_channel=level * channels,
-                )
+            self.concat(node, size)
         elif op == "Slice" and len(start := self.array(rest[0])) == 2:
-            self.emit(
-                "copy_block",
-                [first],
-                node,
-                **extent,
-                margin=int(start[0]),
-                out_channels=channels,
-                first_channel=0,
-            )
+            place = {"margin": int(start[0]), "out_channels": channels, "first_channel": 0}
+            self.emit("copy_block", [first], node, **extent, **place)
+        elif node.output[0] == features.OUTPUT:
+            self.emit("widen", [first], node, **extent)
         elif op == fused.CORRELATION:
             self.emit("correlation", [first, *rest], node, **extent, kernel=self.shapes[rest[0]][1])
         elif op == fused.SOFTMAX_POOL:
@@ -102,51 +88,35 @@ class _Lowering:
         else:
             raise _unsupported(node)
 
+    def concat(self, node: onnx.NodeProto, size: int) -> None:
+        joined, first_channel = self.shapes[node.output[0]][0], 0
+        for tensor in node.input:
+            channels = self.shapes[tensor][0]
+            place = {"margin": 0, "out_channels": joined, "first_channel": first_channel}
+            self.emit("copy_block", [tensor], node, size=size, channels=channels, **place)
+            first_channel += channels
+
     def conv(self, node: onnx.NodeProto, channels: int, size: int) -> None:
-        weight, bias = map(self.array, node.input[1:])
+        source, (weight, bias) = node.input[:1], map(self.array, node.input[1:])
+        given, side = attributes(node), weight.shape[2]
+        walk = {"stride": given.get("strides", [1])[0], "padding": given.get("pads", [0])[0]}
+        dilation = given.get("dilations", [1])[0]
+        depthwise = weight.shape[:2] == (channels, 1) and side in (3, 5) and dilation == 1
         if size == 1:
-            self.emit(
-                "linear",
-                node.input[:1],
-                node,
-                weight[:, :, 0, 0],
-                bias,
-                inputs=channels,
-                outputs=len(bias),
-                activation="",
-            )
-            return
-        given = attributes(node)
-        stride, padding, dilation = (
-            given.get(name, [usual])[0] for name, usual in (("strides", 1), ("pads", 0), ("dilations", 1))
-        )
-        if weight.shape[:2] == (channels, 1) and weight.shape[2] in (3, 5) and dilation == 1:
-            walk = {"kernel": weight.shape[2], "stride": stride, "padding": padding}
-            taps = weight[:, 0].transpose(1, 2, 0)
-            self.emit(
-                "depthwise",
-                node.input[:1],
-                node,
-                taps,
-                bias,
-                size=size,
-                channels=channels,
-                **walk,
-                activation="",
-            )
-            return
-        weight = weight.transpose(0, 2, 3, 1)
-        self.emit(
-            "conv",
-            node.input[:1],
-            node,
-            weight,
-            bias,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            activation="",
-        )
+            extent = {"inputs": channels, "outputs": len(bias)}
+            self.emit("linear", source, node, weight[:, :, 0, 0], bias, **extent, activation="")
+        elif depthwise and self.own_depthwise:
+            taps, extent = weight[:, 0].transpose(1, 2, 0), {"size": size, "channels": channels}
+            self.emit("depthwise", source, node, taps, bias, **extent, kernel=side, **walk, activation="")
+        else:
+            filters = weight.transpose(0, 2, 3, 1)
+            self.emit("conv", source, node, filters, bias, **walk, dilation=dilation, activation="")
+
+    def head_maps(self, node: onnx.NodeProto) -> None:
+        """`node` slices `cls` from the last convolution's result, in which it follows the levels' sides."""
+        raw, first_channel = node.input[0], int(self.array(node.input[1])[0])
+        options = {"size": self.shapes[raw][1], "levels": first_channel // 4}
+        self.layers.append(Layer("head_maps", [raw], ["cls", "loc"], options))
 
 
 def _unsupported(node: onnx.NodeProto) -> BackendError:
@@ -182,22 +152,23 @@ def _as_winograd(layer: Layer, known: Shapes) -> list[Layer]:
     ]
 
 
-def lower(graph: bytes, half: bool) -> tuple[list[Layer], Shapes]:
-    model = parse(graph)
+def lower(model: onnx.ModelProto, half: bool, own_depthwise: bool = True) -> tuple[list[Layer], Shapes]:
+    """For a model in fused FP32 form, which it changes."""
     pad_to_four_channels(model)
     if half:
         add_headroom(model)
-    lowering = _Lowering(model)
+    lowering, side_branch = _Lowering(model, own_depthwise), []
     for node in model.graph.node:
-        if node.output[0] == "cls":  # from here on, the graph is the head's last step
-            raw = node.input[0]
-            lowering.layers.append(
-                Layer("head_maps", [raw], ["cls", "loc"], {"size": lowering.shapes[raw][1]})
-            )
+        if node.output[0] == "cls":  # one kernel does this node and all after it
+            lowering.head_maps(node)
             break
+        if node.output[0].startswith(features.OUTPUT):
+            side_branch.append(node)
+        else:
+            lowering.lower(node)
+    for node in side_branch:  # last, so that the other layers keep the lanes that they have without it
         lowering.lower(node)
+    layers, known = lowering.layers, lowering.shapes
     if half:  # tensor cores are quicker than Winograd's transforms, and FP16 is too coarse for them
-        return lowering.layers, lowering.shapes
-    return [
-        part for layer in lowering.layers for part in _as_winograd(layer, lowering.shapes)
-    ], lowering.shapes
+        return layers, known
+    return [part for layer in layers for part in _as_winograd(layer, known)], known

@@ -11,10 +11,12 @@ from siamfda.backends.cudnn.convolution import Pointers, Shape
 from siamfda.cuda.device import call
 from siamfda.cuda.kernels import SHARED_BYTES, Kernels
 from siamfda.cuda.launches import FLOAT_COLUMNS, TILINGS, Launch, Tiling
+from siamfda.cuda.sources import constants
 
-# These mirror constants of the kernels' sources.
-FLOAT_ROWS, FLOAT_DEPTH = 64, 16
-STEP_CHANNELS, STEP_BYTES, RESERVED_BYTES, TILE_PADDING = 64, 128, 2048, 8
+FLOAT_ROWS, FLOAT_DEPTH = constants("kFloatRows", "kDepth")
+STEP_CHANNELS, STEP_BYTES, SWIZZLE_BYTES = constants("kStepChannels", "kStepBytes", "kSwizzleBytes")
+RESERVED_BYTES = 2 * SWIZZLE_BYTES
+TILE_PADDING = 8  # floats after each row of the tile of sums, as in half_convolution.cuh
 # With the first, the next layer's blocks fit beside these and start early; the second has the deeper ring.
 SHARED_BUDGETS = (113 << 10, SHARED_BYTES)
 MAX_STAGES = 12

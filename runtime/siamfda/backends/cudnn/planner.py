@@ -7,8 +7,9 @@ from functools import partial
 from siamfda.backends.cudnn.convolution import Pointers, Shape
 from siamfda.backends.cudnn.cudnn_plans import Lane, cudnn_plans
 from siamfda.backends.cudnn.own_convolutions import own_convolutions
+from siamfda.cuda.device import CaptureError
 from siamfda.cuda.kernels import Kernels
-from siamfda.errors import BackendError, DeviceError
+from siamfda.errors import BuildError, DeviceError, OutOfMemoryError
 
 Enqueue = Callable[[Pointers, Lane], None]
 Choice = list[int]  # a kind, and an index among that kind's candidates
@@ -36,20 +37,25 @@ class Planner:
             yield [kind, plan.index], plan.enqueue
 
     def _fastest(self, shape: Shape, pointers: Pointers) -> tuple[Choice, Enqueue]:
-        timed, cause = [], "it offers no plan"
+        timed, failure = [], None
         for kind in (OURS, FUSED, PLAIN):
             for choice, enqueue in self._candidates(shape, kind):
                 try:
-                    timed.append(
-                        (self.kernels.device.seconds(partial(enqueue, pointers, self.lane)), choice, enqueue)
-                    )
+                    seconds = self.kernels.device.seconds(partial(enqueue, pointers, self.lane))
+                except OutOfMemoryError:
+                    raise
                 except DeviceError as error:  # some plans build, and then cannot run or be captured
-                    cause = str(error).split(";")[0]
-        if not timed:
-            raise BackendError(
-                f"cuDNN cannot run a {shape.kernel}x{shape.kernel} convolution here ({cause}); run fda-check"
-            )
-        return min(timed)[1:]
+                    failure = error
+                else:
+                    timed.append((seconds, choice, enqueue))
+        if timed:
+            return min(timed)[1:]
+        if isinstance(failure, CaptureError):  # it may be another thread's doing, so it is not remembered
+            raise failure
+        cause = str(failure).partition(";")[0] if failure else "it offers no plan"
+        raise BuildError(
+            f"cuDNN cannot run a {shape.kernel}x{shape.kernel} convolution here ({cause}); run fda-check"
+        )
 
     def plan(self, shape: Shape, pointers: Pointers) -> Enqueue:
         if shape not in self.ready:

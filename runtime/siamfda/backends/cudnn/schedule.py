@@ -1,6 +1,6 @@
 """Which stream runs each layer, and which buffer holds each tensor.
 
-At batch 1 a GPU is short of work, so shortcuts and the three levels become parallel branches of the graph.
+At batch 1 a GPU is short of work, so shortcuts and the levels become parallel branches of the graph.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ def make_schedule(layers: list[Layer], sizes: dict[str, int], pinned: set[str]) 
     parents = [
         {j for j in range(i) if set(layers[j].outputs) & set(layer.inputs)} for i, layer in enumerate(layers)
     ]
+    # The last layer also waits for any other that nothing reads, so that every lane joins the first.
+    parents[-1] |= set(range(len(layers) - 1)).difference(*parents)
     ancestors: list[set[int]] = []
     lanes: list[int] = []
     tails: dict[int, int] = {}

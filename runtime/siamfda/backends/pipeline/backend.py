@@ -1,114 +1,85 @@
 """What cuDNN and TensorRT share: upload the windows, replay one CUDA graph, read the maps."""
 
-import bisect
+import logging
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from siamfda.backends.base import Backend, Maps, Request
-from siamfda.backends.pipeline.uploads import WindowUploads
-from siamfda.cuda.device import Current, Device
+from siamfda.backends.base import Backend, Maps, Setup
+from siamfda.backends.batches import prepared_sizes, split_batch
+from siamfda.backends.pipeline.crops import working_crops
+from siamfda.cuda.device import CaptureError, Current, Device, gpu_count
 from siamfda.cuda.kernels import Kernels
 from siamfda.errors import InputError
 from siamfda.frames.base import Window
-from siamfda.graphs.editing import parse, shapes
-from siamfda.plan import Plan
+from siamfda.plan import TEMPLATE_FEATURES, Plan
 
-MIDDLE_BATCH = 4  # twice, it makes the windows of a lost target
+log = logging.getLogger(__name__)
 
 
 class Program(ABC):
     """One of a plan's graphs, ready to run at some batch sizes. Samples lie end to end in each buffer."""
 
-    addresses: dict[str, int]  # of its inputs and outputs, by name
+    addresses: dict[str, int]  # of its inputs on the device, by name
+    results: dict[str, np.ndarray]  # its outputs, [N, C, H, W] in pinned host memory, by name
 
     @abstractmethod
     def enqueue(self, batch: int) -> None:
-        """Queue it on the device's stream, allocating nothing."""
-
-
-def split_batch(count: int, sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """How many windows to run at which prepared size. A size is padded only if it is over half full."""
-    while count:
-        size = sizes[bisect.bisect_left(sizes, 2 * count) - 1]
-        yield min(count, size), size
-        count -= min(count, size)
+        """Queue all that fills `results` on the device's stream, allocating nothing."""
 
 
 class Pipeline(Backend):
-    """A subclass sets the attributes below in `choose`, and makes each graph's program in `prepare`."""
+    """A subclass says how its graphs' inputs are stored, and makes each graph's program in `prepare`."""
 
-    dtype: Any  # of the crop and the kernels; the maps are float32
     channels_last: bool
-
-    @abstractmethod
-    def choose(self, plan: Plan, request: Request) -> None: ...
 
     @abstractmethod
     def prepare(self, plan: Plan, graph: str, batch_sizes: tuple[int, ...]) -> Program: ...
 
-    def __init__(self, plan: Plan, request: Request) -> None:
-        self.gpu = Device(request.gpu or 0)
+    def __init__(self, plan: Plan, setup: Setup, dtype: type) -> None:
+        """`dtype` is that of the crops and the template features. The maps are always float32."""
+        self.setup, self.precision, self.form = setup, setup.precision, setup.form
+        self.gpu = Device(setup.gpu or 0)
         self._release = weakref.finalize(self, self.gpu.close)
         self._release.atexit = False  # by then the driver may be gone
-        self.device, self.gpu_count = f"cuda:{self.gpu.index} ({self.gpu.name})", self.gpu.count
-        self.batch_sizes = tuple(sorted({1, min(MIDDLE_BATCH, request.max_batch), request.max_batch}))
-        self.engines: dict[str, bytes] = {}
+        self.device, self.gpu_count = f"cuda:{self.gpu.index} ({self.gpu.name})", gpu_count()
+        self.geometry, self.batch_sizes = plan.geometry, prepared_sizes(setup.max_batch)
+        self.builds: dict[str, bytes] = {}
         self._lock = threading.Lock()
         try:
             with self.gpu.current():
-                self.choose(plan, request)
-                self._set_up(plan)
+                self._set_up(plan, dtype)
         except BaseException:
             self.close()
             raise
 
-    def _set_up(self, plan: Plan) -> None:
-        gpu, geometry, largest = self.gpu, plan.geometry, self.batch_sizes[-1]
-        self.geometry, self.kernels = geometry, Kernels(gpu, self.dtype)
-        channels, side, _ = shapes(parse(plan.graphs["template"]))["kernels"]
-        self._uploads = WindowUploads(gpu, largest, max(geometry.search_size, geometry.template_size))
-        shape = (side, side, channels) if self.channels_last else (channels, side, side)
-        self._kernels_in, self._kernels_out = (
-            gpu.pinned((largest, *shape), self.dtype),
-            gpu.pinned((1, *shape), self.dtype),
-        )
-        self._resident: list[np.ndarray | None] = [None] * largest
-        self.maps = Maps(
-            *(
-                gpu.pinned((largest, depth, geometry.map_size, geometry.map_size), np.float32)
-                for depth in (1, 4)
-            )
-        )
+    def _set_up(self, plan: Plan, dtype: type) -> None:
+        slots, sizes = self.batch_sizes[-1], (plan.geometry.template_size, plan.geometry.search_size)
+        self.kernels = Kernels(self.gpu, dtype)
+        self._crops = working_crops(self.kernels, self.channels_last, slots, sizes)
+        self._template = self.prepare(plan, "template", (1,))
+        self._search = self.prepare(plan, "search", self.batch_sizes)
+        shape = self._template.results[TEMPLATE_FEATURES].shape[1:]
+        self._staged_templates = self.gpu.pinned((slots, *shape), dtype, self.channels_last)
+        self._sent_templates: list[np.ndarray | None] = [None] * slots
+        self._run_template = self._capture(self._template, "template", sizes[0], 1)
+        self._run_search = {
+            batch: self._capture(self._search, "search", sizes[1], batch) for batch in self.batch_sizes
+        }
 
-        template, search = (
-            self.prepare(plan, "template", (1,)),
-            self.prepare(plan, "search", self.batch_sizes),
-        )
-        self._kernels_address = search.addresses["kernels"]
-        self._replay_template = self._capture(
-            template, "template", geometry.template_size, {"kernels": self._kernels_out}, 1
-        )
-        capture = partial(self._capture, search, "search", geometry.search_size, self.maps._asdict())
-        self._replay_search = {batch: capture(batch) for batch in self.batch_sizes}
-
-    def _capture(
-        self, program: Program, name: str, size: int, outputs: dict[str, np.ndarray], batch: int
-    ) -> Callable[[], None]:
+    def _capture(self, program: Program, graph: str, size: int, batch: int) -> Callable[[], None]:
         def enqueue() -> None:
-            crop = self.kernels.launches.crop(size, planar=not self.channels_last)
-            self.kernels.launch(crop, [self._uploads.address, program.addresses[name]], batch)
+            self._crops.enqueue(program.addresses[graph], size, batch)
             program.enqueue(batch)
-            for output, array in outputs.items():
-                if program.addresses[output] != array.ctypes.data:
-                    self.gpu.download(array[:batch], program.addresses[output])
 
-        return self.gpu.capture(enqueue)
+        try:
+            return self.gpu.capture(enqueue)
+        except CaptureError as error:
+            log.warning("launching the %s graph's layers one by one, which is slower: %s", graph, error)
+            return enqueue
 
     def _current(self) -> Current:
         if not self._release.alive:
@@ -117,33 +88,32 @@ class Pipeline(Backend):
 
     def template(self, window: Window) -> np.ndarray:
         with self._lock, self._current():
-            self._uploads.send([window], self.geometry.template_size)
-            self._replay_template()
+            self._crops.send([window], self.geometry.template_size)
+            self._run_template()
             self.gpu.wait()
-            # Kept as the device stores them, so that sending them is a plain copy.
-            kernels = self._kernels_out.copy()
-        return kernels.transpose(0, 3, 1, 2) if self.channels_last else kernels
+            # Kept in the device's order, so that sending them back is a plain copy.
+            return self._template.results[TEMPLATE_FEATURES].copy(order="K")
 
-    def search(self, windows: Sequence[Window], kernels: Sequence[np.ndarray]) -> Maps:
+    def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
         with self._lock, self._current():
-            parts, done = [], 0
-            for count, batch in split_batch(len(windows), self.batch_sizes):
-                self._send_kernels(kernels[done : done + count])
-                self._uploads.send(windows[done : done + count], self.geometry.search_size)
-                self._replay_search[batch]()
+            parts, results = [], self._search.results
+            for rows, batch in split_batch(len(windows), self.batch_sizes):
+                self._send_templates(templates[rows])
+                self._crops.send(windows[rows], self.geometry.search_size)
+                self._run_search[batch]()
                 self.gpu.wait()
-                parts.append(Maps(self.maps.cls[:count].copy(), self.maps.loc[:count].copy()))
-                done += count
+                count = rows.stop - rows.start
+                parts.append(Maps(**{name: maps[:count].copy(order="K") for name, maps in results.items()}))
         return Maps.joined(parts)
 
-    def _send_kernels(self, kernels: Sequence[np.ndarray]) -> None:
+    def _send_templates(self, templates: Sequence[np.ndarray]) -> None:
         """A target usually has the same slot as in the last frame, and then nothing is sent."""
-        for slot, wanted in enumerate(kernels):
-            if self._resident[slot] is not wanted:
-                staged = self._kernels_in[slot]
-                staged[...] = wanted[0].transpose(1, 2, 0) if self.channels_last else wanted[0]
-                self.gpu.upload(self._kernels_address + slot * staged.nbytes, staged)
-                self._resident[slot] = wanted
+        for slot, wanted in enumerate(templates):
+            if self._sent_templates[slot] is not wanted:
+                staged = self._staged_templates[slot]
+                staged[...] = wanted[0]
+                self.gpu.upload(self._search.addresses[TEMPLATE_FEATURES] + slot * staged.nbytes, staged)
+                self._sent_templates[slot] = wanted
 
     def close(self) -> None:
         with self._lock:

@@ -41,6 +41,7 @@ class WindowUploads:
     """One buffer at `address`: the table of windows that the crop kernel reads, and then their pixels."""
 
     def __init__(self, device: Device, slots: int, crop_size: int) -> None:
+        self.takes_planes = True  # else decoded video is cropped on the host
         self.device, self.slots, self.header = device, slots, slots * len(BLANK)
         self.staging = device.pinned(
             (self.header + slots * (max(UPLOAD_BYTES, 3 * crop_size**2) + MARGIN_BYTES),), np.uint8
@@ -60,8 +61,8 @@ class WindowUploads:
         self.device.copy_in(self.address, self.source, self.head)
 
     def _entries(self, frame: Frame, windows: list[Window], size: int) -> list[bytes]:
-        yuv = frame.subsampled
-        if isinstance(frame, DeviceFrame) and frame.gpu == self.device.index:
+        yuv = frame.subsampled if self.takes_planes else None
+        if isinstance(frame, DeviceFrame) and frame.readable_in(self.device.index, self.device.context):
             picture = _interleaved(frame.address, frame.strides, (0, 0, frame.width, frame.height))
         elif isinstance(frame, ArrayFrame) and (bounds := _one_region(windows, 3)):
             picture = self._stage_bgr(frame.region(*bounds), bounds)

@@ -5,7 +5,7 @@ from typing import Any
 
 import onnx
 
-from siamfda.errors import BackendError
+from siamfda.errors import BackendError, BuildError
 
 
 @cache
@@ -29,24 +29,29 @@ def is_strongly_typed(trt: Any) -> bool:
     return hasattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED")
 
 
-def build_engine(trt: Any, model: onnx.ModelProto) -> bytes:
-    log, flags, typed = logger(trt), trt.NetworkDefinitionCreationFlag, is_strongly_typed(trt)
+def start(trt: Any, kind: Any) -> Any:
+    """A `trt.Builder` or `trt.Runtime`. Where CUDA does not start, the bindings raise TypeError."""
     try:
-        builder = trt.Builder(log)
+        return kind(logger(trt))
     except (TypeError, RuntimeError):
         raise BackendError(
-            f"TensorRT did not start ({log.last_error}); check that it suits the driver"
+            f"TensorRT did not start ({logger(trt).last_error}); check that it suits the driver"
         ) from None
+
+
+def build_engine(trt: Any, model: onnx.ModelProto) -> bytes:
+    log, flags, typed = logger(trt), trt.NetworkDefinitionCreationFlag, is_strongly_typed(trt)
+    builder = start(trt, trt.Builder)
     network = builder.create_network(1 << int(flags.STRONGLY_TYPED if typed else flags.EXPLICIT_BATCH))
     parser = trt.OnnxParser(network, log)
     if not parser.parse(model.SerializeToString()):
         cause = parser.get_error(0).desc() if parser.num_errors else log.last_error
-        raise BackendError(f"TensorRT cannot parse the graph ({cause}); choose another backend")
+        raise BuildError(f"TensorRT cannot parse the graph ({cause}); choose another backend")
     config = builder.create_builder_config()
     config.clear_flag(trt.BuilderFlag.TF32)
     if not typed and any(node.op_type == "QuantizeLinear" for node in model.graph.node):
         config.set_flag(trt.BuilderFlag.INT8)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise BackendError(f"TensorRT cannot build the engine ({log.last_error}); choose another backend")
+        raise BuildError(f"TensorRT cannot build the engine ({log.last_error}); choose another backend")
     return bytes(engine)

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 from siamfda._util.cache import cache_folder, make_key
@@ -27,7 +26,7 @@ def _cmake(*arguments: str) -> None:
 def compile_plugin(tensorrt_root: Path | None, sm: int) -> Path:
     """The library is filed under its headers' version, so that no other TensorRT loads it."""
     if not shutil.which("cmake"):
-        raise BackendError("building the plugin library needs CMake; run: pip install cmake")
+        raise BackendError("the plugin library needs CMake; run: pip install cmake")
     with tempfile.TemporaryDirectory() as folder:
         build, installed = Path(folder, "build"), Path(folder, "installed")
         root = [f"-DTensorRT_ROOT={tensorrt_root.resolve()}"] if tensorrt_root else []
@@ -39,15 +38,3 @@ def compile_plugin(tensorrt_root: Path | None, sm: int) -> Path:
         with replacing(path) as scratch:
             shutil.copy(next(installed.iterdir()), scratch)
     return path
-
-
-def build_plugin(tensorrt_root: Path | None, device: str) -> Path:
-    """For the GPU that `device` names, or the first."""
-    try:
-        from siamfda.cuda.device import Device
-    except ImportError:
-        raise BackendError(
-            "the plugin library is for TensorRT; in the checkout, run: pip install '.[tensorrt]'"
-        ) from None
-    with closing(Device(int(device[5:]) if re.fullmatch(r"cuda:\d+", device) else 0)) as gpu:
-        return compile_plugin(tensorrt_root, gpu.sm)

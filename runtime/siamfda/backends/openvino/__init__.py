@@ -1,0 +1,1 @@
+"""The OpenVINO backend, for BF16 on a CPU, which ONNX Runtime lacks."""
