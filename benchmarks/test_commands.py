@@ -13,7 +13,9 @@ import siamfda
 from benchmarks.workloads import SIZES, following, needs_gpu
 from siamfda.check.scene import Scene
 from siamfda.cli.run import main
+from siamfda.frames.base import ArrayFrame
 from siamfda.jobs.outputs import FORMATS
+from siamfda.video.canvas import YuvCanvas
 from siamfda.video.encoding import Encoder
 from tests.helpers import ROOT, box_text, command
 
@@ -42,9 +44,10 @@ def video(tmp_path_factory):
     def make(size):
         """The ground pans, so that the decoder has real work."""
         scene, path = Scene(*SIZES[size]), tmp_path_factory.mktemp(size) / "clip.mp4"
-        encoder = Encoder(path, *SIZES[size], 30)
+        encoder = Encoder(path, 30)
         for index in range(FRAMES[size]):
-            encoder.write(scene.draw(np.roll(scene.ground, 3 * index, 0), scene.box(index)), index / 30)
+            image = scene.draw(np.roll(scene.ground, 3 * index, 0), scene.box(index))
+            encoder.write(YuvCanvas(ArrayFrame(image)), index / 30)
         encoder.close()
         path.with_suffix(".txt").write_text(box_text(scene.box(0)))
         return path

@@ -80,8 +80,8 @@ def write_video(path, images, codec="libx264", pixels="yuv420p", milliseconds=No
         stream = container.add_stream(
             codec, 25, {"preset": "ultrafast", "crf": "16", "g": "10"} if codec == "libx264" else {}
         )
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = pixels, Fraction(1, 1000)
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.time_base = pixels, Fraction(1, 1000)
         conversion = (prepare and prepare(stream)) or {}
         for index, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24").reformat(

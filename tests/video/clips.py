@@ -4,11 +4,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from siamfda.video.opening import open_source
 from siamfda.video.source import DamageError
 
+SMOOTH = cv2.resize(np.random.default_rng(0).integers(20, 236, (5, 7, 3), np.uint8), (192, 128))
 BITS, CELL = 16, 8
 B_FRAMES = {"preset": "veryfast", "x264-params": "keyint=20:scenecut=0:bframes=3:b-adapt=0"}
 NO_B_FRAMES = {"preset": "ultrafast", "g": "20"}
@@ -48,6 +50,10 @@ def write_numbered(name, count=100, codec="libx264", options=B_FRAMES, rate=25, 
 
 def uneven_stamps(count):
     return np.cumsum([0, *np.random.default_rng(0).choice([10, 33, 40, 170], count - 1)])
+
+
+def read_whole(path):
+    return list(open_source(str(path), threads=1).frames())
 
 
 def read_all(path, *span):

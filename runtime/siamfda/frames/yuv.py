@@ -78,7 +78,7 @@ def colour_matrices(space: int, full: bool, bits: int) -> tuple[np.ndarray, np.n
 
 
 @lru_cache
-def _levels(space: int, full: bool, bits: int, colour: Colour) -> list[float]:
+def yuv_levels(space: int, full: bool, bits: int, colour: Colour) -> list[float]:
     return list((colour_matrices(space, full, bits)[1] @ (*colour, 1)).tolist())
 
 
@@ -94,7 +94,7 @@ class YuvFrame(Frame):
             decoded.color_trc,
         )
         self.to_bgr = colour_matrices(*self.colour_space[:2], bits)[0]
-        self.levels = partial(_levels, *self.colour_space[:2], bits)
+        self.levels = partial(yuv_levels, *self.colour_space[:2], bits)
         self.planes = [
             np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
             for plane in decoded.planes[:3]
@@ -128,20 +128,21 @@ class YuvFrame(Frame):
             ]
         )
 
-    def _sample(self, plane: np.ndarray, to_shown: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    def resampled(self, plane: np.ndarray, to_shown: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """A picture of `size` from one of the planes. `to_shown` maps its pixels to the frame's."""
         to_plane = _to_stored(self.display, *plane.shape[::-1]) @ to_shown
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(plane, to_plane[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
         to_shown, size = resizing(left, top, 1, 1), (right - left, bottom - top)
-        return self._bgr([self._sample(plane, to_shown, size) for plane in self.planes])
+        return self._bgr([self.resampled(plane, to_shown, size) for plane in self.planes])
 
     def thumbnail(self, step: int, colour: bool = False) -> np.ndarray:
         to_shown, size = resizing(0, 0, step, step), thumbnail_size(self, step)
         if colour:
-            return self._bgr([self._sample(plane, to_shown, size) for plane in self.planes])
-        luma = self._sample(self.planes[0], to_shown, size)
+            return self._bgr([self.resampled(plane, to_shown, size) for plane in self.planes])
+        luma = self.resampled(self.planes[0], to_shown, size)
         black, white = self.levels((0, 0, 0))[0], self.levels((255, 255, 255))[0]
         return to_bytes(luma, (black, white))
 

@@ -7,7 +7,9 @@ from siamfda.errors import InputError
 from siamfda.labels.formats import LABEL_FORMATS
 from siamfda.labels.writer import STANDARD_OUTPUT, Results, VideoFacts
 from siamfda.video.base import Shot
-from siamfda.video.output import Mp4
+from siamfda.video.drawing import Drawing
+from siamfda.video.source import Source
+from siamfda.video.writer import VideoOptions, VideoWriter
 
 
 def format_of(path: Path) -> str:
@@ -39,8 +41,8 @@ class _Labels:
 FORMATS = (*LABEL_FORMATS, "mp4")
 
 
-def open_output(path: Path, first: Shot, rate: float, score_maps: bool) -> Output:
+def open_output(path: Path, first: Shot, source: Source, score_maps: bool) -> Output:
     ending = format_of(path)
     if ending == "mp4":
-        return Mp4(path, first, rate, score_maps)
+        return VideoWriter(path, source, VideoOptions(Drawing(score_maps=score_maps)))
     return _Labels(path, first)

@@ -91,7 +91,7 @@ class Playback:
         for path in self.job.outputs:
             if path != STANDARD_OUTPUT:
                 self.marks.enter_context(growing_output(path))
-            self.outputs.append(open_output(path, shot, self.source.rate, self.job.score_maps))
+            self.outputs.append(open_output(path, shot, self.source, self.job.score_maps))
         self.began = time.perf_counter()
 
     def _check_starts(self, shot: Shot) -> None:

@@ -15,7 +15,7 @@ from siamfda.jobs.job import Job
 from siamfda.results import Result
 from siamfda.tracker import MultiTracker
 from siamfda.video.base import Shot
-from siamfda.video.drawing import annotate, with_grid
+from siamfda.video.drawing import Drawing, Painter, with_grid
 
 if TYPE_CHECKING:
     from siamfda.ui.screen import Screen
@@ -62,7 +62,7 @@ class Desk:
             drawn = {str(name): Result(box, 1.0, "tracking") for name, box in enumerate(boxes, 1)}
             screen.keys.clear()
             screen.show(
-                annotate(shot.frame, drawn, False),
+                Painter(Drawing()).image(shot, drawn),
                 "Drag a box around each target.  Enter: start.  Backspace: undo.  Q: quit.",
             )
             screen.wait(lambda: screen.keys or screen.boxes)
@@ -91,7 +91,7 @@ class Desk:
         caption = (
             f"Frame {shot.number}, tracking at {1 / self.seconds_a_frame:.0f} fps.  Space: pause.  Q: quit."
         )
-        screen.show(annotate(shot.frame, tracker.results, self.job.score_maps), caption)
+        screen.show(Painter(Drawing()).image(shot, tracker.results), caption)
         if screen.pressed("space") or screen.corner or screen.boxes:
             self._pause(screen, shot, tracker)
             due = time.perf_counter()
@@ -112,7 +112,7 @@ class Desk:
                 return
             screen.keys.clear()
             caption = f"Drag to redraw {chosen or 'the nearest box'}.  1-9: pick one.  Space: go on."
-            screen.show(annotate(shot.frame, tracker.results, self.job.score_maps), caption)
+            screen.show(Painter(Drawing()).image(shot, tracker.results), caption)
             screen.wait(lambda: screen.keys or screen.boxes)
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ import av
 
 from siamfda.errors import InputError
 from siamfda.frames.base import check_size
-from siamfda.video.source import DEFAULT_RATE
+from siamfda.video.source import DEFAULT_RATE, Timeouts
 from siamfda.video.timeline import Loss, StreamTraits
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
@@ -36,13 +36,6 @@ class StalledError(InputError):
 
 class SeekError(Exception):
     """A key frame was not where the index has it, or does not decode alone."""
-
-
-class Timeouts(NamedTuple):
-    """In seconds."""
-
-    packet: float
-    silence: float  # of the socket
 
 
 class KeyPacket(NamedTuple):

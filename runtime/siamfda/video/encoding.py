@@ -1,52 +1,96 @@
-"""H.264 in MP4 that a browser plays, and that still plays if its writer is killed."""
+"""H.264 and AAC in an MP4 that a browser plays, and that still plays if its writer is killed."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import cv2
-import numpy as np
+
+from siamfda.video.canvas import YuvCanvas
+from siamfda.video.sound import Sound
 
 CLOCK = Fraction(1, 90_000)
-BT601, LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what OpenCV's conversion gives
+LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's numbers
 # Each thread, and each frame of lookahead, holds about 20 and 7 MB of a 1080p video.
 X264 = {"preset": "veryfast", "crf": "20", "bf": "0", "x264-params": "rc-lookahead=4:sync-lookahead=0"}
 MAX_THREADS = 4  # about as many as one drawing thread can feed
+AAC = {"aac_coder": "fast"}
+AAC_BITS_A_CHANNEL = 96_000  # a second
+AAC_FRAME = 1024  # samples
+
+
+def encoder_threads() -> int:
+    return min(cv2.getNumberOfCPUs() + 1, MAX_THREADS)
 
 
 class Encoder:
-    def __init__(self, path: Path, width: int, height: int, rate: float) -> None:
+    """The first picture sets the size and the colours. FFmpeg's errors are raised as `OSError`."""
+
+    def __init__(self, path: Path, rate: float, sound: Sound | None = None) -> None:
+        self._path, self._rate, self._sound = path, rate, sound
         # Written in fragments, each whole in itself, and turned into a plain MP4 when it is closed.
         options = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
-        self.container = av.open(f"file:{path}", "w", "mp4", container_options=options)
-        self.stream = self.container.add_stream("libx264", Fraction(rate).limit_denominator(1001), dict(X264))
-        self.size = (width + width % 2, height + height % 2)  # 4:2:0 needs even sides
-        codec = self.stream.codec_context
-        codec.width, codec.height = self.size
-        codec.pix_fmt, codec.colorspace, codec.color_range = "yuv420p", BT601, LIMITED_RANGE
-        self.stream.time_base = codec.time_base = CLOCK
-        codec.thread_type, codec.thread_count = "AUTO", min(cv2.getNumberOfCPUs() + 1, MAX_THREADS)
-        self.path = path
-        self.origin: float | None = None
-        self.last = -1
+        self._container = av.open(f"file:{path}", "w", "mp4", container_options=options)
+        self._video: av.VideoStream | None = None
+        self._audio: av.AudioStream | None = None
+        self._first_time, self._last_stamp, self._samples = 0.0, -1, 0
 
-    def write(self, image: np.ndarray, time: float) -> None:
-        rows, columns = self.size[1] - image.shape[0], self.size[0] - image.shape[1]
-        if rows or columns:
-            image = cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")  # type: ignore[arg-type]
-        self.origin = time if self.origin is None else self.origin
-        self.last = max(round((time - self.origin) / CLOCK), self.last + 1)
-        frame.pts, frame.time_base = self.last, CLOCK
-        self.container.mux(self.stream.encode(frame))
+    def _add_video(self, first: YuvCanvas) -> av.VideoStream:
+        rate = Fraction(self._rate).limit_denominator(1001) or Fraction(1, 1000)
+        stream = self._container.add_stream("libx264", rate, dict(X264))
+        codec, colours = stream.codec_context, first.colour_space
+        codec.width, codec.height, codec.pix_fmt = first.width, first.height, "yuv420p"
+        codec.colorspace, codec.color_primaries, codec.color_trc = colours.matrix, *colours[2:]
+        codec.color_range = FULL_RANGE if colours.full_range else LIMITED_RANGE
+        stream.time_base = codec.time_base = CLOCK
+        codec.thread_type, codec.thread_count = "AUTO", encoder_threads()
+        return stream
+
+    def _add_audio(self, sound: Sound) -> av.AudioStream:
+        stream = self._container.add_stream("aac", sound.rate, dict(AAC), layout=sound.layout)
+        stream.codec_context.bit_rate = min(AAC_BITS_A_CHANNEL, 4 * sound.rate) * sound.channels
+        # AAC begins with a frame of silence. It takes the place of the first samples, so nothing is delayed.
+        self._samples = sound.read(AAC_FRAME).shape[1]
+        return stream
+
+    def write(self, canvas: YuvCanvas, time: float) -> None:
+        with self._naming_the_file():
+            if self._video is None:
+                self._video, self._first_time = self._add_video(canvas), time
+                self._audio = self._add_audio(self._sound) if self._sound else None
+            frame = av.VideoFrame.from_numpy_buffer(canvas.buffer, "yuv420p")
+            self._last_stamp = max(round((time - self._first_time) / CLOCK), self._last_stamp + 1)
+            frame.pts, frame.time_base = self._last_stamp, CLOCK
+            self._container.mux(self._video.encode(frame))
+            self._write_sound(float(self._last_stamp * CLOCK))
+
+    def _write_sound(self, until: float) -> None:
+        sound = self._sound
+        while sound and self._audio and (missing := round(until * sound.rate) - self._samples) > 0:
+            frame = av.AudioFrame.from_ndarray(sound.read(min(missing, sound.rate)), "fltp", sound.layout)
+            frame.sample_rate, frame.time_base, frame.pts = sound.rate, Fraction(1, sound.rate), self._samples
+            self._samples += frame.samples
+            self._container.mux(self._audio.encode(frame))
 
     def close(self) -> None:
         try:
-            with self.container:
-                self.container.mux(self.stream.encode(None))
+            with self._naming_the_file(), self._container:
+                self._write_sound(float(self._last_stamp * CLOCK) + 1 / self._rate)
+                for stream in (self._video, self._audio):
+                    if stream:
+                        self._container.mux(stream.encode(None))
         finally:
-            _drop_cut_fragment(self.path)
+            _drop_cut_fragment(self._path)
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from None
 
 
 def _drop_cut_fragment(path: Path) -> None:

@@ -8,7 +8,7 @@ from siamfda.frames.yuv import Display
 from siamfda.video.container import Container, SeekError
 from siamfda.video.decoding import Decoder
 from siamfda.video.index import Index
-from siamfda.video.source import START, DamageError, Frames, Position, Source
+from siamfda.video.source import START, DamageError, Frames, Position, SoundTrack, Source
 
 WORTH_A_SCAN = 250  # frames; a shorter way is simply decoded, since key frames are often this far apart
 BACKWARD_PIXELS = 64 * 1920 * 1080  # held at once while reading backward
@@ -29,10 +29,9 @@ class VideoFile(Source):
         self._index = Index(container.traits())
         self._display: Display | None = None
 
-    @property
-    def origin(self) -> float:
-        """The time of frame 0 on the clock that the file's sound shares. A frame must have been read."""
-        return self._index.entries[0].progress.origin * self._index.traits.tick
+    def sound_track(self) -> SoundTrack | None:
+        origin = self._index.entries[0].progress.origin * self._index.traits.tick
+        return SoundTrack(self.path, origin) if self.seekable else None
 
     def _open(self) -> Container:
         try:

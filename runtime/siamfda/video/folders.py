@@ -1,8 +1,7 @@
 """Which images of a folder are its frames, and in what order."""
 
-import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -68,10 +67,12 @@ def _without_strays(images: list[Path]) -> list[Path]:
 
 
 def _refuse_two_series(images: list[Path]) -> None:
-    numbers = list(map(_numbers, images))
-    twins = [index for index, (one, other) in enumerate(itertools.pairwise(numbers)) if one and one == other]
-    if len(twins) > max(len(images) / 4, 1):
-        first, second = images[twins[0] : twins[0] + 2]
+    by_numbers = defaultdict(list)
+    for path in images:
+        by_numbers[_numbers(path)].append(path)
+    twins = [paths for numbers, paths in by_numbers.items() if numbers and len(paths) > 1]
+    if len(twins) > max(len(by_numbers) / 2, 1):
+        first, second = twins[0][:2]
         raise InputError(
             f"{first.parent} holds two series of images, such as {first.name} and {second.name}; "
             "put the frames in a folder of their own"

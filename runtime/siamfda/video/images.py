@@ -80,6 +80,7 @@ class Images(Source):
         self.path, self.name, self.rate = path, str(path), rate
         files = list_images(path) if path.is_dir() else [path]
         self._pictures = [picture for file in files for picture in _pictures_in(file)]
+        self.images = files if path.is_dir() and len(files) == len(self._pictures) else []  # one a frame
         self.count, self.duration = len(self._pictures), len(self._pictures) / rate
         if not self._pictures:
             raise InputError(f"{path} holds no images; give a folder of frames, or a video file")

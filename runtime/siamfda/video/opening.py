@@ -5,10 +5,9 @@ from pathlib import Path
 
 from siamfda._util.secrets import source_name
 from siamfda.errors import InputError
-from siamfda.video.file import VideoFile
 from siamfda.video.folders import TIFF_ENDINGS
 from siamfda.video.images import Images
-from siamfda.video.live import Camera, Stream
+from siamfda.video.live import Camera
 from siamfda.video.source import DEFAULT_RATE, Source
 
 DEFAULT_TIMEOUT = 15.0
@@ -33,10 +32,14 @@ def open_source(
     path = local_path(location)
     if path is None:
         if is_url(location):
+            from siamfda.video.stream import Stream
+
             return Stream(location.strip(), timeout)
         return Camera(int(location) if location.isdigit() else location, timeout)
     if not location or not path.exists():
         raise InputError(f"there is no video or folder at {source_name(location)!r}; check the path")
     if path.is_dir() or path.suffix.lower() in TIFF_ENDINGS:
         return Images(path, rate)
+    from siamfda.video.file import VideoFile  # only now, since FFmpeg takes a while to load
+
     return VideoFile(path, location, threads)

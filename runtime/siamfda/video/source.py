@@ -26,6 +26,21 @@ class TimedFrame(NamedTuple):
 Frames = Generator[TimedFrame, None, None]
 
 
+class Timeouts(NamedTuple):
+    """Of a connection, in seconds."""
+
+    packet: float
+    silence: float  # of the socket
+
+
+class SoundTrack(NamedTuple):
+    """Where a source's sound can be read, apart from its frames."""
+
+    location: Path | str
+    origin: float  # the time of frame 0 on the sound's clock
+    timeouts: Timeouts | None = None
+
+
 class Position(NamedTuple):
     """A frame's number, or a time."""
 
@@ -61,6 +76,7 @@ class Source(ABC):
     count: int | None = None  # of frames, where the source states it
     duration: float | None = None  # in seconds, likewise
     rate = DEFAULT_RATE
+    has_sound = False
     burst_seconds = 0.0  # how far a live source's frames may arrive ahead of their time
 
     def frames(self, start: Position | int = START, end: Position | int = END) -> Frames:
@@ -79,6 +95,10 @@ class Source(ABC):
 
     def _read_backward(self, first: int, last: int) -> Frames:
         raise NotImplementedError
+
+    def sound_track(self) -> SoundTrack | None:
+        """None if the source cannot be read a second time. A frame must have been read."""
+        return None
 
     def stop(self) -> None:  # noqa: B027
         """Ask, from any thread, that `frames` wait no longer."""
