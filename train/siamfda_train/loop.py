@@ -47,9 +47,7 @@ class Trainer:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.half = self._half_type()
-        self.optimizer = Optimizer(
-            trainable(network, self.schedule), self.schedule, self.half is torch.float16
-        )
+        self.optimizer = Optimizer(trainable(network, self.schedule), self.schedule, self.half)
         self.position = Position()
         if (folder / CHECKPOINT).exists():
             self._resume(folder / CHECKPOINT)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from siamfda_train.muon import Float32Muon
 from siamfda_train.recipe import Schedule
 
 MAX_GRADIENT_NORM = 10.0
@@ -28,9 +29,11 @@ def _as_matrix(weight: Tensor) -> Tensor:
 class Optimizer:
     """SGD, AdamW, or Muon on the convolutions' weights with AdamW on the rest."""
 
-    def __init__(self, parameters: dict[str, nn.Parameter], schedule: Schedule, scaled: bool) -> None:
+    def __init__(
+        self, parameters: dict[str, nn.Parameter], schedule: Schedule, half: torch.dtype | None
+    ) -> None:
         self.schedule, self.parameters = schedule, list(parameters.values())
-        self.scaler = torch.amp.GradScaler(enabled=scaled)
+        self.scaler = torch.amp.GradScaler(enabled=half is torch.float16)
         self.matrices: list[tuple[nn.Parameter, Tensor]] = []  # torch's Muon takes two dimensions only
         groups: dict[tuple[bool, float, float], list[Tensor]] = {}
         for name, parameter in parameters.items():
@@ -56,7 +59,8 @@ class Optimizer:
             else torch.optim.AdamW(plain, betas=(0.9, 0.98), fused=True)
         ]
         if matrices:
-            self.steppers.append(torch.optim.Muon(matrices, ns_steps=4, adjust_lr_fn="match_rms_adamw"))
+            kind = torch.optim.Muon if half is torch.bfloat16 else Float32Muon
+            self.steppers.append(kind(matrices, ns_steps=4, adjust_lr_fn="match_rms_adamw"))
 
     def step(self, loss: Tensor, progress: float) -> None:
         self.scaler.scale(loss).backward()
