@@ -51,11 +51,15 @@ def is_timeout(error: av.FFmpegError) -> bool:
 
 
 def _network_options(url: str, timeouts: Timeouts) -> dict[str, str]:
-    microseconds = str(round(timeouts.silence * 1e6))
-    # Probing for long would delay the first frame. A file on a server resumes where its connection broke.
-    options = {"analyzeduration": "1000000", "rw_timeout": microseconds, "reconnect": "1"}
-    if url.lower().startswith("rtsp"):  # over UDP, lost packets smear the picture
+    """Only those that the protocol takes, since PyAV warns of any other."""
+    scheme, microseconds = url.partition(":")[0].lower(), str(round(min(timeouts.silence * 1e6, 2**62)))
+    options = {"analyzeduration": "1000000"}  # probing for long would delay the first frame
+    if scheme.startswith("rtsp"):  # over UDP, lost packets smear the picture
         options |= {"rtsp_flags": "prefer_tcp", "timeout": microseconds}
+    elif scheme != "rtp":
+        options["rw_timeout"] = microseconds
+    if scheme.startswith("http"):  # a file on a server resumes where its connection broke
+        options["reconnect"] = "1"
     return options
 
 
@@ -204,7 +208,9 @@ class Container:
                 yield packet, skipped
                 skipped, video_packet = False, packet
         except av.FFmpegError as error:
-            self.failure = error
+            # Where a server states no length, FFmpeg takes even the proper end for a fault.
+            if self._file or error.errno != errno.EIO or (self.input.size or 0) > 0:
+                self.failure = error
         if key:
             raise SeekError
 
