@@ -7,6 +7,8 @@ from siamfda.errors import BackendError, DeviceError, InputError, OutOfMemoryErr
 
 if TYPE_CHECKING:
     from siamfda.boxes import Box
+    from siamfda.jobs.run import Run, track
+    from siamfda.jobs.step import Step
     from siamfda.model import Model
     from siamfda.results import Result
     from siamfda.settings import Settings
@@ -20,8 +22,11 @@ _MODULES = {
     "Model": "model",
     "MultiTracker": "tracker",
     "Result": "results",
+    "Run": "jobs.run",
     "Settings": "settings",
+    "Step": "jobs.step",
     "Tracker": "tracker",
+    "track": "jobs.run",
     "update_together": "tracker",
 }
 
@@ -35,9 +40,12 @@ __all__ = [
     "OutOfMemoryError",
     "PlanError",
     "Result",
+    "Run",
     "Settings",
     "SiamFDAError",
+    "Step",
     "Tracker",
+    "track",
     "update_together",
 ]
 

@@ -67,7 +67,10 @@ def test_every_format_holds_the_same_track(capfd):
     assert mot[:, :2].tolist() == [[frame, 1] for frame in range(1, 7)] and np.allclose(
         mot[:, 2:6] - (1, 1, 0, 0), boxes, atol=0.011
     )
-    for times in ([float(row["time"]) for row in rows], [shot.time for shot in open_source("o.mp4").shots()]):
+    for times in (
+        [float(row["time"]) for row in rows],
+        [timed.time for timed in open_source("o.mp4").frames()],
+    ):
         assert times == pytest.approx(np.divide(milliseconds, 1000))
     assert main([str(clip)]) == 0
     assert capfd.readouterr().out == Path("o.csv").read_text()
@@ -120,8 +123,8 @@ def test_start_and_end_take_the_truth_of_their_own_frame(clip, span):
         ("clip.mp4 --box 1,1,0,9", "no size"),
         ("clip.mp4 --box 1,1,9", "four numbers"),
         ("clip.mp4 --box 1,1,9,9 --box 2,2,9,9", "one target"),
-        ("clip.mp4 --backend tensorrt --device cpu", "needs a GPU"),
-        ("clip.mp4 --backend cudnn --device cuda:99", ";"),
+        ("clip.mp4 --backend tensorrt --device cpu", "only on a GPU"),
+        ("clip.mp4 --backend cudnn --device cuda:gpu", "cuda:gpu"),
         ("clip.mp4 --precision fp16 --device cpu", "FP16"),
         ("clip.mp4 --device gpu", "no device"),
         ("clip.mp4 --start 99", "no frame"),

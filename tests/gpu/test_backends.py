@@ -196,6 +196,7 @@ def test_a_plan_carries_its_engines_and_a_spoilt_one_is_rebuilt(emulated, monkey
 
 def test_a_batch_uses_every_gpu(emulated):
     from siamfda.jobs.batch import local_models
+    from siamfda.jobs.options import ModelOptions
 
-    models = local_models({"backend": "tensorrt", "device": "auto", "precision": "fp32", "max_batch": 1})
+    models = local_models(ModelOptions(backend="tensorrt", precision="fp32", max_batch=1))
     assert [model.backend.device[:6] for model in models] == ["cuda:0", "cuda:1"]

@@ -3,20 +3,34 @@
 import importlib
 import os
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 INTERRUPTED = 128 + signal.SIGINT
 
 
-def _launch(command: str, module: str) -> int:
-    # A KeyboardInterrupt inside a library's import can come out as any other error, or be swallowed.
+@contextmanager
+def exiting_on_interrupt(command: str) -> Iterator[None]:
+    """For work that has nothing to clean up, such as importing.
+
+    A KeyboardInterrupt inside a library's import can come out as any other error, or be swallowed.
+    """
+
     def leave(*_: object) -> None:
         os.write(2, f"{command}: interrupted\n".encode())
         os._exit(INTERRUPTED)
 
     before = signal.signal(signal.SIGINT, leave)
-    main = importlib.import_module(module).main
-    signal.signal(signal.SIGINT, before)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _launch(command: str, module: str) -> int:
+    with exiting_on_interrupt(command):
+        main = importlib.import_module(module).main
     status = main()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the work is done, and only the interpreter's exit is left
     return status

@@ -1,36 +1,67 @@
 """Many sources into one folder, on every local GPU or on a Ray cluster."""
 
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
+from siamfda import __version__
 from siamfda._util.files import refuse_overwriting
 from siamfda.jobs.job import Job
-from siamfda.jobs.ledger import Ledger
-from siamfda.jobs.playback import Outcome, Playback
-from siamfda.jobs.scheduler import run_jobs
+from siamfda.jobs.options import ModelOptions, TrackerOptions
+from siamfda.jobs.playback import Playback
+from siamfda.jobs.result_folder import ResultFolder
+from siamfda.jobs.scheduler import Outcome, failing_alone, run_jobs
 from siamfda.model import Model
-from siamfda.plan import read_plan
+from siamfda.plan import Plan, read_plan
 
 
-def local_models(loading: dict[str, Any]) -> list[Model]:
+@dataclass
+class BatchReport:
+    folder: Path
+    jobs: int
+    finished_before: int = 0
+    outcomes: list[Outcome] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.error]
+
+    def __str__(self) -> str:
+        finished = sum(outcome.finished for outcome in self.outcomes)
+        frames = sum(outcome.summary.frames for outcome in self.outcomes)
+        left = self.jobs - finished - self.finished_before - len(self.failed)
+        lines = [
+            f"{outcome.job}: {line}"
+            for outcome in self.outcomes
+            if not outcome.error
+            for line in outcome.summary.lines_to_heed()
+        ]
+        lines += self.models
+        lines.append(
+            f"{finished} finished, {self.finished_before} finished before, {len(self.failed)} failed, "
+            f"{left} left; {frames} frames in {self.folder}"
+        )
+        lines += [f"failed: {one.job}: {one.summary.after_error(str(one.error))}" for one in self.failed]
+        return "\n".join(lines)
+
+
+def local_models(options: ModelOptions) -> list[Model]:
     """One model, or with a device left open and a GPU in use, one on each GPU."""
-    first = Model(**loading)
-    others = range(1, first.backend.gpu_count) if loading["device"] in ("auto", "cuda") else ()
-    rest = {name: value for name, value in loading.items() if name != "device"}
-    return [first, *(Model(**rest, device=f"cuda:{index}") for index in others)]
+    first = options.load()
+    others = range(1, first.backend.gpu_count) if options.device in ("auto", "cuda") else ()
+    return [first, *(replace(options, device=f"cuda:{index}").load() for index in others)]
 
 
 def run_locally(
     jobs: list[Job],
     models: list[Model],
-    rules: dict[str, Any],
+    options: TrackerOptions,
     stop: threading.Event,
     on_frame: Callable[[Playback], None],
     on_outcome: Callable[[Outcome], None],
@@ -40,7 +71,7 @@ def run_locally(
     def work(model: Model) -> None:
         try:
             with model:
-                for outcome in run_jobs(waiting, model, rules, stop, on_frame):
+                for outcome in run_jobs(waiting, model, options, stop, on_frame):
                     on_outcome(outcome)
         except BaseException:
             stop.set()
@@ -50,30 +81,38 @@ def run_locally(
         list(pool.map(work, models))
 
 
-class _Tally:
-    """One progress bar, and the outcomes. Any thread may report to it."""
+class _Progress:
+    """One progress bar for all jobs. Any thread may report to it."""
 
-    def __init__(self, ledger: Ledger, jobs: int) -> None:
-        self.ledger, self.lock = ledger, threading.Lock()
-        self.outcomes: list[Outcome] = []
-        self.shares: dict[str, float] = {}
+    def __init__(self, results: ResultFolder, report: BatchReport, jobs: int) -> None:
+        self._results, self._report, self._lock = results, report, threading.Lock()
+        self._shares: dict[str, float] = {}
         layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]"
         self.bar = tqdm(total=jobs, bar_format=layout, disable=None, leave=False)
 
     def _reach(self, job: Job, share: float) -> None:
-        self.bar.update(min(share - self.shares.get(job.source, 0), self.bar.total - self.bar.n))
-        self.shares[job.source] = share
+        self.bar.update(min(share - self._shares.get(job.source, 0), self.bar.total - self.bar.n))
+        self._shares[job.source] = share
 
     def on_frame(self, playback: Playback) -> None:
-        if playback.source.count:
-            with self.lock:
-                self._reach(playback.job, min(playback.outcome.frames / playback.source.count, 1))
+        done, total = playback.progress()
+        if total:
+            with self._lock:
+                self._reach(playback.job, min(done / total, 1))
 
     def on_outcome(self, outcome: Outcome) -> None:
-        with self.lock:
-            self.ledger.settle(outcome)
-            self.outcomes.append(outcome)
+        with self._lock:
+            if outcome.finished:
+                with failing_alone(outcome):
+                    self._results.finish(outcome.job)
+            self._report.outcomes.append(outcome)
             self._reach(outcome.job, 1)
+
+
+def _method(plan: Plan, loading: ModelOptions, options: TrackerOptions) -> str:
+    """Everything but the job itself that decides its results."""
+    arithmetic = (loading.backend, loading.device, loading.precision)
+    return repr((__version__, plan.digest, plan.manifest(), arithmetic, options))
 
 
 def run_batch(
@@ -81,47 +120,41 @@ def run_batch(
     folder: Path,
     formats: list[str],
     inputs: list[Path],
-    loading: dict[str, Any],
-    rules: dict[str, Any],
-    address: str | None,
+    loading: ModelOptions,
+    options: TrackerOptions,
+    ray_address: str | None,
     stop: threading.Event,
-) -> int:
-    """Returns the number of jobs that failed."""
-    plan = read_plan(loading["plan"])
-    ledger = Ledger(
-        folder.resolve(),
-        formats,
-        repr((plan.digest, plan.settings, plan.fp16, plan.int8, loading["precision"], rules)),
-    )
-    pending = [job for job in map(ledger.assign, jobs) if job]
-    written = {path for job in pending for path in (*job.outputs, *ledger.finals(job))}
-    refuse_overwriting(written, inputs + [path for job in jobs for path in job.inputs()])
+) -> BatchReport:
+    """`inputs` are files, besides the jobs' own, that no output may replace."""
+    plan = loading.plan if isinstance(loading.plan, Plan) else read_plan(loading.plan)
+    loading = replace(loading, plan=plan)
+    results = ResultFolder(folder, formats, _method(plan, loading, options))
+    report, pending, inputs = BatchReport(folder, len(jobs)), [], list(inputs)
+    with results.opened():
+        for job in jobs:
+            outcome = Outcome(job)
+            with failing_alone(outcome):
+                job.require_source()
+                inputs += job.inputs()
+                if assigned := results.assign(job):
+                    pending.append(assigned)
+                else:
+                    report.finished_before += 1
+            if outcome.error:
+                report.outcomes.append(outcome)
+        if not pending:
+            return report
+        refuse_overwriting(
+            {path for job in pending for path in (*job.outputs, *results.final_paths(job))}, inputs
+        )
+        progress = _Progress(results, report, len(pending))
+        with progress.bar:
+            if ray_address:
+                from siamfda.jobs.cluster import run_on_ray
 
-    tally, loading, workers = _Tally(ledger, len(pending)), loading | {"plan": plan}, []
-    with tally.bar:
-        if pending and address:
-            from siamfda.jobs.cluster import run_on_ray
-
-            workers = run_on_ray(pending, address, loading, rules, stop, tally.on_outcome)
-        elif pending:
-            models = local_models(loading)
-            workers = list(map(str, models))
-            run_locally(pending, models, rules, stop, tally.on_frame, tally.on_outcome)
-
-    finished = sum(outcome.finished for outcome in tally.outcomes)
-    frames = sum(outcome.frames for outcome in tally.outcomes)
-    failed = [outcome for outcome in tally.outcomes if outcome.error]
-    lines = [
-        f"{outcome.job}: {note}"
-        for outcome in tally.outcomes
-        for note in outcome.notes
-        if "first box" not in note
-    ]
-    lines += [
-        *workers,
-        f"{finished} finished, {len(jobs) - len(pending)} finished before, {len(failed)} failed, "
-        f"{len(pending) - finished - len(failed)} left; {frames} frames in {folder}",
-        *(f"failed: {o.job}: {o.error}" + (f" ({o.progress()})" if o.frames else "") for o in failed),
-    ]
-    print("\n".join(lines), file=sys.stderr)
-    return len(failed)
+                report.models = run_on_ray(pending, ray_address, loading, options, stop, progress.on_outcome)
+            else:
+                models = local_models(loading)
+                report.models = list(map(str, models))
+                run_locally(pending, models, options, stop, progress.on_frame, progress.on_outcome)
+    return report

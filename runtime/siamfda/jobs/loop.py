@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from siamfda.labels.starts import Start
 from siamfda.results import Result
 from siamfda.tracker import MultiTracker, update_together
-from siamfda.video.base import Shot as TimedFrame
+from siamfda.video.reader import Reader
+from siamfda.video.source import TimedFrame
 
 
 class Pass:
@@ -21,7 +23,9 @@ class Pass:
         self._direction = -1 if backward else 1
         self.waiting: deque[Start] = deque()
         self.started: list[Start] = []  # those that took effect on the latest frame
-        self.arrivals: dict[str, Result] = {}  # where the tracker had the targets that those restarted
+        self.arrivals: dict[
+            str, Result
+        ] = {}  # where the tracker had the targets that they restarted or ended
         self.schedule(starts)
 
     def schedule(self, starts: Iterable[Start]) -> None:
@@ -37,21 +41,26 @@ class Pass:
             self.started.append(self.waiting.popleft())
         if not self.started:
             return
-        before = self.tracker.results
         # Only a target's last start counts. Ends come first, so that they make room for new targets.
         latest = {start.name: start.box for start in self.started}
-        for name, box in latest.items():
-            if box is None and name in before:
+        self.arrivals = {name: result for name, result in self.tracker.results.items() if name in latest}
+        for name in self.arrivals:
+            if latest[name] is None:
                 self.tracker.remove(name)
         for name, box in latest.items():
             if box is not None:
-                if name in before:
-                    self.arrivals[name] = before[name]
                 self.tracker.add(name, timed.frame, box)
 
     def clock(self, timed: TimedFrame) -> float:
         """The frame's time as the tracker sees it, which runs forward in a backward pass too."""
         return self._direction * timed.time
+
+
+class Update(NamedTuple):
+    """A pass, and the frame that it goes to next."""
+
+    tracking: Pass
+    timed: TimedFrame
 
 
 def advance(work: Sequence[tuple[Pass, TimedFrame]]) -> None:
@@ -65,4 +74,10 @@ def follow(frames: Iterable[TimedFrame], *passes: Pass) -> Iterator[TimedFrame]:
     """Yield each frame when every pass has its results for it, in `tracker.results`."""
     for timed in frames:
         advance([(one, timed) for one in passes])
+        yield timed
+
+
+def without_waiting(reader: Reader) -> Iterator[TimedFrame | None]:
+    """The reader's frames, with None whenever the next is not ready."""
+    while (timed := reader.take()) or not reader.finished():
         yield timed

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from siamfda.model import Model
 from siamfda.plan import Plan
-from siamfda.settings import PRESETS, Settings
+from siamfda.settings import Settings
 from siamfda.tracker import MultiTracker
 
 
@@ -16,6 +16,7 @@ class ModelOptions:
     device: str = "auto"
     precision: str = "auto"
     threads: int | None = None
+    max_batch: int = 32
 
     def load(self) -> Model:
         return Model(
@@ -24,6 +25,7 @@ class ModelOptions:
             device=self.device,
             precision=self.precision,
             threads=self.threads,
+            max_batch=self.max_batch,
         )
 
 
@@ -37,6 +39,5 @@ class TrackerOptions:
     def tracker(self, model: Model) -> MultiTracker:
         settings = self.settings
         if self.threshold is not None:
-            settings = settings or PRESETS.get(self.preset or "", model.plan.settings)
-            settings = replace(settings, threshold=self.threshold)
+            settings = replace(settings or Settings(), threshold=self.threshold)
         return MultiTracker(model, recover=self.recover, preset=self.preset, settings=settings)

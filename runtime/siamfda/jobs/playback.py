@@ -1,152 +1,150 @@
-"""One job in progress: its reader, its tracker and its outputs."""
+"""One job, from its source's first frame to its outputs' last.
+
+A playback never waits, and never updates a tracker by itself. It is a generator of events, so that one
+thread can run many and send their frames to the network together.
+"""
 
 import threading
 import time
-from collections import deque
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import TYPE_CHECKING
 
-from siamfda._util.files import growing_output
-from siamfda.backends.base import MAX_TARGETS
-from siamfda.boxes import Box
 from siamfda.errors import InputError
 from siamfda.jobs.job import Job
-from siamfda.jobs.outputs import Output, format_of, open_output
-from siamfda.labels.starts import Start, starts_from_truth
-from siamfda.labels.truth import first_tracked_frame
-from siamfda.labels.writer import STANDARD_OUTPUT
+from siamfda.jobs.loop import Pass, Update, without_waiting
+from siamfda.jobs.options import TrackerOptions
+from siamfda.jobs.outputs import Outputs, writes_video
+from siamfda.jobs.recent_frames import RecentFrames
+from siamfda.jobs.smoothing import REACH, smoothed
+from siamfda.jobs.starting import Operator, Route
+from siamfda.jobs.step import Event, Step
+from siamfda.jobs.summary import Summary
 from siamfda.model import Model
-from siamfda.tracker import MultiTracker, checked_box
-from siamfda.video.base import Shot
 from siamfda.video.opening import open_source
-from siamfda.video.reader import START, Position, Reader
+from siamfda.video.reader import Reader
+from siamfda.video.source import TimedFrame
 
-DECODERS_BESIDE_ENCODER = 3
+if TYPE_CHECKING:
+    from siamfda.jobs.fill import Fill
 
-
-class Operator(Protocol):
-    """A person at a screen."""
-
-    def first_boxes(self, shot: Shot) -> list[Box]: ...
-
-    def watch(self, shot: Shot, tracker: MultiTracker, live: bool) -> None:
-        """See the frame's results, and maybe correct them."""
-
-
-@dataclass
-class Outcome:
-    job: Job
-    frames: int = 0
-    last_frame: int = -1
-    seconds: float = 0.0
-    notes: list[str] = field(default_factory=list)
-    error: str | None = None
-    finished: bool = False
-
-    def progress(self) -> str:
-        return f"tracked {self.frames} frames, up to frame {self.last_frame}"
+DECODERS_BESIDE_ENCODER = 3  # the encoder sets the pace, and more threads would only hold frames in memory
+IDLE_SECONDS = 0.1  # the longest wait for a frame between two looks at whether to stop
 
 
 class Playback:
     def __init__(
         self,
-        outcome: Outcome,
+        job: Job,
         model: Model,
-        rules: dict[str, Any],
+        options: TrackerOptions,
         wake: threading.Event,
-        operator: Operator | None,
+        summary: Summary,
+        operator: Operator | None = None,
     ) -> None:
-        self.job, self.outcome, self.operator = outcome.job, outcome, operator
-        self.tracker = MultiTracker(model, **rules)
-        self.starts = deque(self.job.planned_starts())
-        self.truths = [] if self.starts else self.job.truths()
-        start = self.job.start
-        if self.truths and start == START:
-            start = Position(first_tracked_frame(self.truths[0]))
-        # The encoder sets the pace, and each further decoding thread would only hold frames in memory.
-        threads = DECODERS_BESIDE_ENCODER if "mp4" in map(format_of, self.job.outputs) else 0
-        self.source = open_source(self.job.source, self.job.rate, self.job.timeout, threads)
-        self.reader = Reader(self.source, start, self.job.end, wake)
-        self.outputs: list[Output] = []
-        self.marks = ExitStack()
-        self.began = 0.0
+        """`wake` is set whenever a frame becomes ready. `summary` is filled in as the job runs."""
+        self.job, self._summary = job, summary
+        self._wake, self._operator = wake, operator
+        self._new_tracker = partial(options.tracker, model)
+        threads = DECODERS_BESIDE_ENCODER if writes_video(job) else 0
+        self.source = open_source(job.source, job.rate, job.timeout, threads)
+        if job.fill and not self.source.seekable:
+            raise InputError(f"--fill reads {job} backward, and so needs a file or a folder; save it first")
+        self._route = Route(job, self.source, operator)
+        self._frames = RecentFrames(self.source, 1 + REACH * job.smooth)
+        self._outputs = Outputs(job, self.source)
+        self._fill: Fill | None = None
+        self._frames_read = 0
+        self._began = time.perf_counter()
+        self._source_error: InputError | None = None
 
-    def _begin(self, shot: Shot) -> None:
-        """Everything that can be refused is refused here, before an output is touched."""
-        notes = self.outcome.notes
-        if self.truths:
-            self.starts.extend(starts_from_truth(self.truths, shot.number))
-            notes.append(f"first box from {', '.join(map(str, self.truths))}")
-        elif not self.starts and self.operator:
-            boxes = self.operator.first_boxes(shot)
-            self.starts.extend(Start(None, str(name), box) for name, box in enumerate(boxes, 1))
-        dated = [start._replace(frame=shot.number) if start.frame is None else start for start in self.starts]
-        self.starts = deque(
-            sorted((s for s in dated if (s.frame or 0) >= shot.number), key=lambda s: s.frame or 0)
+    def progress(self) -> tuple[int, int | None]:
+        """The frames done, and an estimate of all. With `fill`, each pass counts half."""
+        done = (self._frames_read + self._fill.frames_done) // 2 if self._fill else self._frames_read
+        return done, self._route.length()
+
+    def events(self) -> Generator[Event, None, None]:
+        """Run the job. Closing the generator closes the source and the outputs, which stay valid."""
+        with ExitStack() as resources:
+            resources.callback(self._finish_summary)
+            resources.callback(self._frames.close)
+            resources.callback(self._outputs.close)
+            self._route.review(self._new_tracker)
+            forward = Pass(self._new_tracker())
+            events = resources.enter_context(closing(self._track(forward)))
+            if self.job.fill:
+                events = resources.enter_context(closing(self._filled(events, forward)))
+            for event in smoothed(events) if self.job.smooth else events:
+                if isinstance(event, Step):
+                    if not self._route.is_reported(event.frame, event.time):
+                        continue
+                    self._outputs.write(event)
+                    self._summary.add(event)
+                yield event
+        self._conclude(forward)
+
+    def _track(self, forward: Pass) -> Generator[Event, None, None]:
+        """The forward pass, over every frame that is read."""
+        route = self._route
+        with Reader(self.source, *route.reading(), self._wake) as reader:
+            try:
+                for timed in self._until_error(reader):
+                    if timed is None:
+                        yield None
+                        continue
+                    if starts := route.starts_known_at(timed):
+                        forward.schedule(starts)
+                    if not self._frames_read:
+                        self._outputs.describe(timed.frame, route.starts)
+                        self._began = time.perf_counter()
+                    self._frames_read += 1
+                    yield Update(forward, timed)
+                    yield self._step(forward, timed)
+            finally:
+                if self.source.live:
+                    self._summary.notes.append(f"{reader.dropped} frames dropped")
+
+    def _until_error(self, reader: Reader) -> Iterator[TimedFrame | None]:
+        """A source's error waits until the steps that filling and smoothing hold back have been written."""
+        try:
+            yield from without_waiting(reader)
+        except InputError as error:
+            self._source_error = error
+
+    def _step(self, forward: Pass, timed: TimedFrame) -> Step:
+        if self._operator:
+            self._operator.watch(timed, forward.tracker)
+        return Step(
+            timed.number,
+            timed.time,
+            forward.tracker.results,
+            self._frames.keep(timed),
+            self.job.video.drawing,
+            self._outputs.categories,
+            keyframes=frozenset(start.name for start in forward.started if start.box),
         )
-        if len(self.starts) < len(dated):
-            notes.append(f"{len(dated) - len(self.starts)} starting boxes before --start were not used")
-        self._check_starts(shot)
-        for path in self.job.outputs:
-            if path != STANDARD_OUTPUT:
-                self.marks.enter_context(growing_output(path))
-            self.outputs.append(open_output(path, shot, self.source, self.job.score_maps))
-        self.began = time.perf_counter()
 
-    def _check_starts(self, shot: Shot) -> None:
-        if not any(start.box for start in self.starts):
-            raise InputError(f"no target starts in {self.job} from frame {shot.number} on; give a box")
-        active = set()
-        for start in self.starts:
-            if start.box is None:
-                active.discard(start.name)
-                continue
-            checked_box(start.box, shot.frame)
-            active.add(start.name)
-            if len(active) > MAX_TARGETS:
-                raise InputError(
-                    f"there are over {MAX_TARGETS} targets at once, which is the limit; split them"
-                )
-        names = {start.name for start in self.starts}
-        if len(names) > 1 and "txt" in map(format_of, self.job.outputs):
-            raise InputError(
-                f"a .txt output holds one target, not {len(names)}; use .csv, .jsonl or .mot.txt"
-            )
+    def _filled(self, events: Iterator[Event], forward: Pass) -> Generator[Event, None, None]:
+        from siamfda.jobs.fill import Fill
 
-    def advance(self, shot: Shot) -> None:
-        """Finish a frame on which the tracker has been updated."""
-        if not self.outcome.frames:
-            self._begin(shot)
-        while self.starts and (self.starts[0].frame or 0) <= shot.number:
-            _, name, box, _ = self.starts.popleft()
-            if box:
-                self.tracker.add(name, shot.frame, box)
-            elif name in self.tracker.results:
-                self.tracker.remove(name)
-        if self.operator:
-            self.operator.watch(shot, self.tracker, self.source.live)
-        results = self.tracker.results
-        for output in self.outputs:
-            output.write(shot, results)
-        self.outcome.frames += 1
-        self.outcome.last_frame = shot.number
+        self._fill = Fill(forward, self._new_tracker, self._route, self._frames, self._wake)
+        return self._fill.events(events)
 
-    def conclude(self) -> None:
+    def _finish_summary(self) -> None:
+        self._summary.seconds = time.perf_counter() - self._began
+        self._summary.truths = list(map(str, self._route.truths))
+        self._summary.notes += self._outputs.notes()
+
+    def _conclude(self, forward: Pass) -> None:
         """The source has ended by itself."""
-        if not self.outcome.frames:
+        if self._source_error:
+            raise self._source_error
+        if self._summary.last_frame is None:
             raise InputError(f"{self.job} has no frame from --start to --end; check both")
-        if self.starts:
-            start = self.starts[0]
-            self.outcome.notes.append(
-                f"it ended before frame {start.frame}, so {start.name}'s box there was not used"
-            )
-
-    def close(self) -> None:
-        with self.marks, ExitStack() as everything:
-            everything.callback(self.reader.close)
-            for output in self.outputs:
-                everything.callback(output.close)
-        self.outcome.seconds = time.perf_counter() - self.began
-        if self.source.live:
-            self.outcome.notes.append(f"{self.reader.dropped} frames dropped")
+        unused = next((start for start in forward.waiting if start.box), None)
+        if unused:
+            note = f"it ended before frame {unused.frame}, so {unused.name}'s box there was not used"
+            if not self._summary.frames:
+                raise InputError(f"nothing was tracked in {self.job}: {note}; check the frame numbers")
+            self._summary.notes.append(note)

@@ -4,87 +4,103 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, field
 
 from siamfda._util.messages import describe
+from siamfda._util.secrets import hide_secrets
 from siamfda.errors import SiamFDAError
 from siamfda.jobs.job import Job
-from siamfda.jobs.playback import Operator, Outcome, Playback
+from siamfda.jobs.loop import Update, advance
+from siamfda.jobs.options import TrackerOptions
+from siamfda.jobs.playback import IDLE_SECONDS, Playback
+from siamfda.jobs.step import Step
+from siamfda.jobs.summary import Summary
 from siamfda.model import Model
-from siamfda.tracker import update_together
 
 FILES_AT_ONCE = 8  # each holds a decoder and a few frames
-IDLE_SECONDS = 0.1
+
+
+@dataclass
+class Outcome:
+    job: Job
+    summary: Summary = field(default_factory=Summary)
+    error: str | None = None
+    finished: bool = False
 
 
 @contextmanager
-def _failing_alone(*outcomes: Outcome) -> Iterator[None]:
+def failing_alone(*outcomes: Outcome) -> Iterator[None]:
+    """An error ends these jobs, and no others."""
     try:
         yield
-    except BrokenPipeError:
-        raise
     except (SiamFDAError, OSError) as error:
         for outcome in outcomes:
-            outcome.error = outcome.error or describe(error)
+            outcome.error = outcome.error or hide_secrets(describe(error), [outcome.job.source])
+            outcome.finished = False
+
+
+class _ActiveJob:
+    def __init__(self, outcome: Outcome, playback: Playback) -> None:
+        self.outcome, self.playback = outcome, playback
+        self._events = playback.events()
+
+    def next_update(self, stop: threading.Event) -> Update | None:
+        """Run the job until it needs the network, has no frame ready, or ends."""
+        with failing_alone(self.outcome):
+            for event in self._events:
+                if not isinstance(event, Step):
+                    return event
+                if stop.is_set():
+                    return None
+            self.outcome.finished = True
+        return None
+
+    def close(self) -> Outcome:
+        with failing_alone(self.outcome):
+            self._events.close()
+        return self.outcome
 
 
 def run_jobs(
     jobs: deque[Job],
     model: Model,
-    rules: dict[str, Any],
+    options: TrackerOptions,
     stop: threading.Event,
     on_frame: Callable[[Playback], object] = lambda _: None,
-    operator: Operator | None = None,
 ) -> Iterator[Outcome]:
     """Yield each job's outcome as it ends. Other threads may take from `jobs` too."""
     wake = threading.Event()
-    active: list[Playback] = []
-
-    def retire(playback: Playback) -> Outcome:
-        active.remove(playback)
-        with _failing_alone(playback.outcome):
-            playback.close()
-        playback.outcome.finished &= not playback.outcome.error
-        return playback.outcome
-
+    active: list[_ActiveJob] = []
     try:
         while (jobs or active) and not stop.is_set():
             # A live source takes no place, since it may never give it up.
-            if jobs and sum(not playback.source.live for playback in active) < FILES_AT_ONCE:
-                try:
-                    outcome = Outcome(jobs.popleft())
-                except IndexError:
-                    continue
-                with _failing_alone(outcome):
-                    active.append(Playback(outcome, model, rules, wake, operator))
+            has_room = sum(not one.playback.source.live for one in active) < FILES_AT_ONCE
+            if has_room and (job := _take(jobs)):
+                outcome = Outcome(job)
+                with failing_alone(outcome):
+                    active.append(_ActiveJob(outcome, Playback(job, model, options, wake, outcome.summary)))
                 if outcome.error:
                     yield outcome
             wake.clear()
-            busy = _step(active, on_frame)
-            for playback in [p for p in active if p.outcome.error or p.outcome.finished]:
-                yield retire(playback)
-            if active and not busy:
-                wake.wait(0.001 if jobs else IDLE_SECONDS)
+            updates = {one: update for one in active if (update := one.next_update(stop))}
+            if updates:
+                with failing_alone(*(one.outcome for one in updates)):
+                    advance(list(updates.values()))
+                for one in updates:
+                    on_frame(one.playback)
+            ended = [one for one in active if one.outcome.error or one.outcome.finished]
+            for one in ended:
+                active.remove(one)
+                yield one.close()
+            if active and not (updates or ended or (has_room and jobs)):
+                wake.wait(IDLE_SECONDS)
     finally:
-        unfinished = [retire(playback) for playback in list(active)]
+        unfinished = [one.close() for one in active]
     yield from unfinished
 
 
-def _step(active: list[Playback], on_frame: Callable[[Playback], object]) -> bool:
-    ready = []
-    for playback in active:
-        with _failing_alone(playback.outcome):
-            if shot := playback.reader.take():
-                ready.append((playback, shot))
-            elif playback.reader.finished():
-                playback.conclude()
-                playback.outcome.finished = True
-    if ready:
-        with _failing_alone(*(playback.outcome for playback, _ in ready)):
-            update_together([(playback.tracker, shot.frame, shot.time) for playback, shot in ready])
-    for playback, shot in ready:
-        if not playback.outcome.error:
-            with _failing_alone(playback.outcome):
-                playback.advance(shot)
-                on_frame(playback)
-    return bool(ready)
+def _take(jobs: deque[Job]) -> Job | None:
+    try:
+        return jobs.popleft()
+    except IndexError:
+        return None

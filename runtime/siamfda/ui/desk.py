@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 
@@ -34,6 +34,8 @@ def _save_grid(shot: Shot, stem: str) -> Path:
 class Desk:
     def __init__(self, job: Job, show: bool, stop: threading.Event) -> None:
         self.job, self.stop = job, stop
+        self.notes: list[str] = []
+        self.live = True
         self.screen = self._open("drop --show, and write a video with --output FILE.mp4") if show else None
         self.due: tuple[float, float] | None = None  # the clock and the video's time at the last frame shown
         self.idle_since, self.seconds_a_frame = time.perf_counter(), 0.0
@@ -50,7 +52,8 @@ class Desk:
         except tkinter.TclError:
             raise InputError(f"there is no display for a window; {cure}") from None
 
-    def first_boxes(self, shot: Shot) -> list[Box]:
+    def first_boxes(self, timed: Shot) -> list[Box]:
+        shot = timed
         try:
             screen = self.screen or self._open("give --box X,Y,W,H")
         except InputError as error:
@@ -77,7 +80,12 @@ class Desk:
         self.idle_since = time.perf_counter()
         return boxes
 
-    def watch(self, shot: Shot, tracker: MultiTracker, live: bool) -> None:
+    def review(self, source: Any, starts: Any, begin: Any, end: Any, new_tracker: Any) -> tuple:
+        self.live = False
+        return starts, end
+
+    def watch(self, timed: Shot, tracker: MultiTracker) -> None:
+        shot, live = timed, self.live
         screen = self.screen
         if screen is None:
             return
