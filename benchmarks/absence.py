@@ -14,7 +14,7 @@ import numpy as np
 import siamfda
 from siamfda.boxes import overlaps
 from siamfda.evaluation.report import table
-from siamfda.labels.sequences import find_sequences
+from siamfda.labels.layouts import find_sequences
 
 BEFORE, ABSENT, AFTER = 30, 40, 40  # frames
 REGAIN_WITHIN = 30

@@ -12,24 +12,22 @@ from pathlib import Path
 import numpy as np
 
 import siamfda
-from siamfda.evaluation.one_pass import curves
-from siamfda.labels.sequences import find_sequences
+from siamfda.jobs.loop import Pass, follow
+from siamfda.labels.layouts import find_sequences
+from siamfda.labels.scoring import curves
+from siamfda.labels.starts import Start
 
 STARTS = 32
 
 
 def scores(model, sequence, shifts):
     """The AUC from each start."""
-    frames, targets = sequence.frames(), siamfda.MultiTracker(model)
-    first = next(frames)
-    rows = [
-        [
-            targets.add(name, first, sequence.boxes[0] + (*shift, 0, 0)).box
-            for name, shift in enumerate(shifts)
-        ]
-    ]
-    rows += [[result.box for result in targets.update(frame).values()] for frame in frames]
-    return [curves(boxes, sequence.boxes).success.mean() for boxes in np.array(rows).transpose(1, 0, 2)]
+    boxes = [siamfda.Box(*(sequence.boxes[0] + (*shift, 0, 0))) for shift in shifts]
+    passes = [Pass(siamfda.MultiTracker(model), [Start(None, "target", box)]) for box in boxes]
+    tracked = np.full((len(passes), len(sequence), 4), np.nan)
+    for timed in follow(sequence.timed_frames(), *passes):
+        tracked[:, timed.number - sequence.first] = [one.tracker.results["target"].box for one in passes]
+    return [curves(track, sequence.boxes).success.mean() for track in tracked]
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def test_our_outputs_read_back(ending):
     boxes, absent = first.at(np.arange(6))
     assert boxes[[0, 1, 4, 5]].tolist() == [list(player(number)) for number in (0, 1, 4, 5)]
     assert absent.tolist() == [False, False, False, True, False, False]
-    assert ball.at(np.arange(6))[1].tolist() == [False] * 4 + [True] * 2
+    assert ball.at(np.arange(6))[1].tolist() == [True, False, False, False, True, True]
     if ending != "mot.txt":
         assert (first.name, first.category, ball.category) == (NAME, "player", "sports ball")
 
@@ -147,6 +147,11 @@ def test_cvats_keyframes_are_starts_also_in_its_zip():
     assert (first, end) == (Start(0, "car 3", Box(10, 20, 30, 40), "car"), Start(3, "car 3", None, "car"))
     assert turned.box == pytest.approx((10, 20, 20, 40))
     assert read_starts(Path("task.zip")) == [first, turned, end]
+
+
+def test_a_track_that_begins_later_is_ended_before_that():
+    late = CVAT.replace('frame="0"', 'frame="9"').replace('frame="1"', 'frame="10"')
+    assert read_starts(saved(late, "task.xml"))[0] == Start(0, "car 3", None, "car")
 
 
 @pytest.mark.parametrize(

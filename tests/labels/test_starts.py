@@ -33,6 +33,7 @@ boxes = st.tuples(*[st.integers(8, 3600).map(lambda n: n / 4)] * 4).map(Box._mak
         CLEAN,
         CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN + "7,Zoe\N{COMBINING DIAERESIS},1,2,3,4\n",
         CLEAN + "7,Zoë,1,2,3,4\n12,ball,,,,\n",
         '\ufeff"Frame","Name","X","Y","W","H"\r\n"0","ball","10.5","20","30","40"\r\n7.0,Zoë,1,2,3,4\r\n9,ball',
         "sep=;\nMatch day;;\n\nframe;name;x;y;w;h\n0;ball;10,5;20;30;40\n;;;;;\n7;Zoë;1;2;3;4\n9;ball;;;;\n",

@@ -51,6 +51,7 @@ def test_a_blank_row_is_an_absent_frame_and_shifts_nothing(blank):
         ("1,2,3,4\n1,2,3,4\n\n1,2,3,4\n", "line 3 is empty"),
         ("My boxes,,,\n,,,\n1,2,3,4\n", "line 2 is empty"),
         ("0.1,0.2,0.3,0.4\n", "fractions"),
+        ("72,5;158;62;46\n1.076;160;63;47\n", "line 2: 1.076 may be thousands"),
         ("0,1,2,3,4\n", "5 numbers"),
     ],
 )

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siamfda.jobs.labelled import TARGET, readable_frames, starting_box
+from siamfda.jobs.loop import Pass, follow
 from siamfda.labels.sequences import Sequence
 from siamfda.tracker import MultiTracker
 
@@ -15,7 +17,7 @@ Polygon = list[complex]
 Trajectory = list[np.ndarray]  # for each frame, a box or one mark
 
 
-class Run(NamedTuple):
+class Overlaps(NamedTuple):
     marks: np.ndarray  # -1 where there is a box
     overlaps: np.ndarray
 
@@ -66,33 +68,31 @@ def overlap(first: np.ndarray, second: np.ndarray, size: tuple[int, int]) -> flo
     return shared / (_area(inside) + _area(other) - shared)
 
 
-def track(tracker: MultiTracker, sequence: Sequence) -> Trajectory:
-    trajectory, start = [], 0
-    for index, frame in enumerate(sequence.frames()):
-        present = not np.isnan(sequence.boxes[index]).any()
-        start += index == start and not present
-        if index < start:
-            entry = np.array([SKIPPED])
-        elif index == start:
-            tracker.add(0, frame, sequence.boxes[index])
-            entry = np.array([STARTED])
-        else:
-            entry = np.array(tracker.update(frame)[0].box)
-            if present and not overlap(entry, sequence.regions[index], (frame.width, frame.height)):
-                entry, start = np.array([FAILED]), index + RESTART_AFTER
-        trajectory.append(entry)
+def track(tracker: MultiTracker, sequence: Sequence, damage: list[str]) -> Trajectory:
+    trajectory, regions = [np.array([SKIPPED])] * len(sequence), sequence.regions
+    present, restart_row = sequence.present, 0
+    for timed in follow(readable_frames(sequence, damage), Pass(tracker)):
+        row, size = timed.number - sequence.first, (timed.frame.width, timed.frame.height)
+        if result := tracker.results.get(TARGET):
+            trajectory[row] = np.array(result.box)
+            if present[row] and not overlap(trajectory[row], regions[row], size):
+                trajectory[row], restart_row = np.array([FAILED]), row + RESTART_AFTER
+                tracker.remove(TARGET)
+        elif row >= restart_row and (box := starting_box(sequence, timed)):
+            tracker.add(TARGET, timed.frame, box)
+            trajectory[row] = np.array([STARTED])
     return trajectory
 
 
-def measure(trajectory: Trajectory, regions: list[np.ndarray], size: tuple[int, int]) -> Run:
+def measure(trajectory: Trajectory, regions: list[np.ndarray], size: tuple[int, int]) -> Overlaps:
     marks = [-1 if len(entry) > 1 else int(entry[0]) for entry in trajectory]
     values = [
         overlap(*pair, size) if len(pair[0]) > 1 else 0 for pair in zip(trajectory, regions, strict=True)
     ]
-    return Run(np.array(marks), np.array(values, float))
+    return Overlaps(np.array(marks), np.array(values, float))
 
 
-def expected_overlaps(runs: list[Run]) -> np.ndarray:
+def expected_overlaps(runs: list[Overlaps]) -> np.ndarray:
     """Entry n is the mean overlap over the n frames after a start. A failed stretch goes on with zeros."""
     longest = max(len(run.marks) for run in runs)
     total, count = np.zeros(longest), np.zeros(longest)
@@ -108,7 +108,7 @@ def expected_overlaps(runs: list[Run]) -> np.ndarray:
     return total[count > 0] / count[count > 0]
 
 
-def figures(runs: list[Run], year: str) -> dict[str, float]:
+def figures(runs: list[Overlaps], year: str) -> dict[str, float]:
     counted: list[float] = []
     for run in runs:
         burning = np.convolve(run.marks == STARTED, np.ones(BURN_IN))[: len(run.marks)] > 0

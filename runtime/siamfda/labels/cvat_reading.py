@@ -49,6 +49,8 @@ def read_entries(path: Path, text: str) -> list[Entry]:
         name = entries[0].name
         if not name or uses[name] > 1:
             name = f"{name or entries[0].category} {identity}"
+        if min(entry.frame or 0 for entry in entries) > 0:  # a track is not there before its first box
+            entries = [entries[0]._replace(frame=0, box=None), *entries]
         named += [entry._replace(name=name) for entry in entries]
     return named
 

@@ -9,6 +9,7 @@ from siamfda.boxes import Box
 from siamfda.errors import InputError
 from siamfda.labels.columns import BoxColumns
 from siamfda.labels.entries import MAX_FRAME, Entry, fractions_error, is_fractions, region_box
+from siamfda.labels.tables import MAYBE_THOUSANDS
 
 MOT_FIELDS = range(6, 11)  # frame, identity, box; then perhaps confidence, class, visibility and one more
 _BLANK_ROW = re.compile(r'[ "]*([,;\t][ "]*){3,}')
@@ -60,7 +61,21 @@ def read_lines(path: Path, text: str, skipped: int = 0) -> list[Line]:
         raise InputError(f"{path} holds no box; write x,y,w,h on its first line")
     if titled and not lines[0].values:
         raise _empty_line_error(path, lines[0].number)
+    _refuse_thousands(path, text, lines)
     return lines
+
+
+def _refuse_thousands(path: Path, text: str, lines: list[Line]) -> None:
+    """Where numbers between semicolons or tabs hold both points and commas, one mark groups thousands."""
+    if not (re.search(r"[;\t]", text) and re.search(r"\d,\d", text) and re.search(r"\d\.\d", text)):
+        return
+    rows = text.split("\n")
+    cells = {line.number: re.split(r'[\s"]*[;\t][\s"]*', rows[line.number - 1].strip(' "')) for line in lines}
+    for number, row in cells.items():
+        for cell in filter(MAYBE_THOUSANDS.fullmatch, row):
+            raise InputError(
+                f"{path}, line {number}: {cell} may be thousands or a fraction; write it ungrouped"
+            )
 
 
 def is_mot(path: Path, lines: list[Line]) -> bool:

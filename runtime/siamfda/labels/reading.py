@@ -66,21 +66,24 @@ def _without_guesses(entries: list[Entry]) -> list[Entry]:
 
 
 def _implied_ends(entries: list[Entry], at_gaps: bool) -> list[Entry]:
-    """Where a target has a row in every frame, it ends where its rows stop while the file goes on.
+    """A target that has a row in every frame is not there before its rows begin, nor after they stop.
 
-    A row with no neighbour is a keyframe, and ends nothing. Without `at_gaps`, only the last row counts.
+    A row with no neighbour is a keyframe, and implies neither. Without `at_gaps`, only the last row ends it.
     """
     targets: dict[tuple[str, str], dict[int, Entry]] = defaultdict(dict)
     for entry in entries:
         if entry.frame is not None:
             targets[entry.source, entry.name][entry.frame] = entry
-    last = max(map(max, targets.values()), default=0)
-    return [
-        rows[frame]._replace(frame=frame + 1, box=None, occluded=False)
-        for rows in targets.values()
-        for frame in (rows if at_gaps else [max(rows)])
-        if frame < last and frame - 1 in rows and frame + 1 not in rows
-    ]
+    last_of_file = max(map(max, targets.values()), default=0)
+    ends = []
+    for rows in targets.values():
+        first = min(rows)
+        frames = [0] if first > 0 and first + 1 in rows else []
+        for frame in rows if at_gaps else [max(rows)]:
+            if frame < last_of_file and frame - 1 in rows and frame + 1 not in rows:
+                frames.append(frame + 1)
+        ends += [rows[first]._replace(frame=frame, box=None, occluded=False) for frame in frames]
+    return ends
 
 
 def _without_repeats(labels: Labels) -> list[Entry]:

@@ -1,128 +1,139 @@
-"""Labelled sequences, in the layouts of OTB, LaSOT, TNL2K, GOT-10k and VOT, or as videos with box files."""
+"""A sequence: one labelled target in a video or a folder of images."""
 
-import itertools
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from siamfda._util.folders import IMAGE_FOLDERS
 from siamfda.errors import InputError
 from siamfda.frames.base import Frame
 from siamfda.labels.text import read_text
-from siamfda.labels.truth import Truth, first_tracked_frame, read_truth, truth_files
-from siamfda.video.folders import natural_key
+from siamfda.labels.truth import Truth
 from siamfda.video.opening import open_source
+from siamfda.video.source import END, DamageError, Source, TimedFrame
 
-VIDEO_ENDINGS = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".wmv"}
-ABSENCE_FILES = ("full_occlusion.txt", "out_of_view.txt", "absence.label")
-MAX_DEPTH = 3  # LaSOT nests sequences in classes
+# The benchmarks' files with a flag for each frame, and the flag that means "absent".
+ABSENCE_FLAGS = {"full_occlusion.txt": 1, "out_of_view.txt": 1, "absence.label": 1, "cover.label": 0}
+DECODING_THREADS = 2  # many sequences may be read at once
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sequence:
+    """Its arrays have a row for each frame from `first` to `last`."""
+
     name: str
     location: Path  # a video, or a folder
     truth: Path
+    target: Truth
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return str(self.truth)
+
+    def __len__(self) -> int:
+        return self.last - self.first + 1
 
     @cached_property
-    def target(self) -> Truth:
-        return read_truth(self.truth)[0]
+    def _labels(self) -> tuple[np.ndarray, np.ndarray]:
+        numbers = np.arange(self.first, self.last + 1)
+        boxes, absent = self.target.at(numbers)
+        for name, flag in ABSENCE_FLAGS.items():
+            if (path := self.location / name).is_file():
+                flags = np.array(re.findall(r"\d+", read_text(path)), int)
+                # The benchmarks start on frame 0 whatever its flag says.
+                absent |= np.isin(numbers, 1 + np.flatnonzero(flags[1:] == flag))
+        boxes[absent] = np.nan
+        return boxes, absent
 
     @property
-    def first(self) -> int:
-        return first_tracked_frame(self.truth)
+    def boxes(self) -> np.ndarray:
+        """[frames, 4]; NaN where the target is absent, or the frame has no label."""
+        return self._labels[0]
 
-    @cached_property
+    @property
+    def absent(self) -> np.ndarray:
+        """[frames] whether the labels say that the target cannot be seen."""
+        return self._labels[1]
+
+    @property
+    def present(self) -> np.ndarray:
+        """[frames] whether there is a box."""
+        return ~np.isnan(self.boxes[:, 0])
+
+    @property
     def regions(self) -> list[np.ndarray]:
-        """Each tracked frame's box or polygon, 0-based."""
+        """Each frame's polygon where the labels give one, and else its box."""
         polygons = self.target.polygons
         return [np.array(polygons.get(number, box)) for number, box in enumerate(self.boxes, self.first)]
-
-    @cached_property
-    def boxes(self) -> np.ndarray:
-        """[frames, 4]; NaN where the target is absent."""
-        boxes, _ = self.target.at(np.arange(self.first, self.target.last_frame + 1))
-        for name, absent in (*((name, 1) for name in ABSENCE_FILES), ("cover.label", 0)):
-            if (path := self.location / name).is_file():
-                flags = np.array(re.findall(r"\d+", read_text(path)), int)[: len(boxes)]
-                boxes[1 + np.flatnonzero(flags[1:] == absent)] = np.nan
-        return boxes
 
     @property
     def layout(self) -> str:
         """The protocol of the set that it is laid out as."""
-        if len(self.regions[0]) > 4 or (self.location / "sequence").is_file():
+        if self.first in self.target.polygons or (self.location / "sequence").is_file():
             return "vot"
-        return (
-            "got10k" if (self.location / "meta_info.ini").exists() or "GOT-10k" in self.name else "one-pass"
-        )
+        is_got10k = (self.location / "meta_info.ini").exists() or "GOT-10k" in self.name
+        return "got10k" if is_got10k else "one-pass"
 
     @property
     def labelled(self) -> bool:
         """GOT-10k's test set gives the first box alone."""
-        return len(self.regions) > 1
+        return len(self.target.frames) > 1
 
     @cached_property
     def frame_size(self) -> tuple[int, int]:
         frame = next(self.frames())
         return frame.width, frame.height
 
-    def __str__(self) -> str:
-        return str(self.truth)
+    def _open(self) -> Source:
+        return open_source(str(self.location.absolute()), threads=DECODING_THREADS)
 
     def frames(self) -> Iterator[Frame]:
-        first = self.first
-        shots = (
-            shot for shot in open_source(str(self.location.absolute())).shots(first) if shot.number >= first
-        )
-        count = 0
-        for shot in itertools.islice(shots, len(self.regions) if self.labelled else None):
-            count += 1
-            yield shot.frame
-        if count < len(self.regions):
+        """The pictures alone, for footage that is known to be whole."""
+        return (timed.frame for timed in self.timed_frames())
+
+    def timed_frames(
+        self, begin: int | None = None, backward: bool = False
+    ) -> Generator[TimedFrame, None, None]:
+        """From frame `begin` to the sequence's end, or back to its start.
+
+        Where footage is damaged, frames' numbers are missing, and DamageError follows the last frame.
+        """
+        if backward:
+            top = self.last if begin is None else begin
+            frames = self._open().backward(self.first, top)
+        else:
+            top = self.last
+            frames = self._open().frames(
+                self.first if begin is None else begin, top if self.labelled else END
+            )
+        highest = -math.inf
+        with closing(frames):
+            for timed in frames:
+                highest = max(highest, timed.number)
+                yield timed
+        needed = self.first + np.flatnonzero(self.present[: top - self.first + 1]).max(initial=0)
+        if highest < needed:
             raise InputError(
-                f"{self.location} has {count} frames for {len(self.regions)} boxes; check the download"
+                f"{self.location} ends before frame {needed}, for which {self.truth} has a box; "
+                "check that the two belong together, and are whole"
             )
 
-
-def _at(path: Path, depth: int) -> Iterator[Sequence]:
-    if not path.is_dir():
-        if path.suffix.lower() in VIDEO_ENDINGS:
-            yield from (Sequence(path.stem, path, truth) for truth in truth_files(path))
-    elif truths := truth_files(path):
-        for number, truth in enumerate(truths, 1):
-            yield Sequence(path.resolve().name + (f".{number}" if truths[1:] else ""), path, truth)
-    elif depth < MAX_DEPTH and path.name not in IMAGE_FOLDERS:
-        for child in sorted(path.iterdir(), key=natural_key):
-            if not child.name.startswith("."):
-                yield from _at(child, depth + 1)
-
-
-def all_sequences(root: Path) -> list[Sequence]:
-    if not root.exists():
-        raise InputError(f"there is no data set at {root}; check the path")
-    return list(_at(root, 0))
-
-
-def lasot_test_names(root: Path) -> set[str]:
-    listing = root / "testing_set.txt"
-    return set(read_text(listing).split()) if listing.is_file() else set()
-
-
-def find_sequences(root: Path) -> list[Sequence]:
-    """All under `root` or, where LaSOT's list of its test set is there, those."""
-    wanted = lasot_test_names(root)
-    sequences = [sequence for sequence in all_sequences(root) if not wanted or sequence.name in wanted]
-    if not sequences:
-        raise InputError(f"{root} holds no sequence with ground truth; docs/evaluation.md lists the layouts")
-    seen: dict[str, Sequence] = {}
-    for sequence in sequences:
-        if (other := seen.setdefault(sequence.name, sequence)) is not sequence:
-            raise InputError(f"{other.location} and {sequence.location} share a name; evaluate them apart")
-        if not len(sequence.boxes) or np.isnan(sequence.boxes[0]).any():
-            raise InputError(f"{sequence.truth} starts with no box; label the first frame")
-    return sequences
+    def shortfall(self) -> str | None:
+        """A note for the user if a file with a line for each frame has fewer lines than there are frames."""
+        if not (self.labelled and self.target.line_a_frame):
+            return None
+        source, after = self._open(), self.target.last_frame + 1
+        if source.count is None or source.count > after:  # a container's count may be wrong, so look
+            with suppress(DamageError), closing(source.frames(after)) as frames:
+                if next(frames, None):
+                    return (
+                        f"{self.truth} ends at frame {after - 1}, before {self.location} does; "
+                        "the later frames are not used"
+                    )
+        return None

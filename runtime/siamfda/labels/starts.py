@@ -89,11 +89,14 @@ def read_jobs(path: Path) -> dict[str, list[Start]]:
 
 
 def _starts(labels: Labels, entries: Sequence[Entry]) -> list[Start]:
-    """A box with no name is a target of its own. Of several rows in a row that end a target, one is kept."""
+    """A box with no name is a target of its own. Of successive rows that end a target, the first is kept.
+
+    An end before a target's first box says that it is not there yet, and stops a pass that runs backward.
+    """
     started = {entry.name for entry in entries if entry.box and entry.name}
     classes = {entry.name: entry.category for entry in reversed(entries) if entry.category}
     numbers = (str(number) for number in range(1, 2 * len(entries) + 1) if str(number) not in started)
-    starts, active = [], set()
+    starts, ended = [], set[str]()
     for entry in sorted(entries, key=_turn):
         if entry.box is None and entry.name not in started:
             raise InputError(
@@ -103,10 +106,10 @@ def _starts(labels: Labels, entries: Sequence[Entry]) -> list[Start]:
         name, category = (entry.name, classes.get(entry.name, "")) if entry.name else ("", entry.category)
         if entry.box and entry.keyframe:
             starts.append(Start(entry.frame, name or next(numbers), entry.box, category))
-            active.add(name)
-        elif entry.box is None and name in active:
+            ended.discard(name)
+        elif entry.box is None and name not in ended:
             starts.append(Start(entry.frame, name, None, category))
-            active.remove(name)
+            ended.add(name)
     return starts
 
 

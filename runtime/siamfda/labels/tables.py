@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ DELIMITERS = ",;\t| "
 HEADER_WITHIN = 100  # lines
 FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 Record = tuple[int, list[str]]  # a line's number, and its cells
 
 
@@ -168,12 +169,13 @@ class Table:
 
 
 def _plain_text(cell: str) -> str:
+    cell = unicodedata.normalize("NFC", cell)  # an accent may be typed in two ways
     return cell[1:] if cell.startswith("'") and FORMULA_START.match(cell) else cell
 
 
 def _number(column: str, text: str, grouping: str) -> float:
     text = text.replace("\N{MINUS SIGN}", "-")
-    if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] in grouping:
+    if MAYBE_THOUSANDS.fullmatch(text) and text[-4] in grouping:
         raise ValueError(f"{column} {text} may be thousands or a fraction; write it ungrouped")
     if not (_NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", ".")))):
         raise ValueError(f"{column} is {text!r}; give a number")

@@ -1,7 +1,8 @@
 """Ground truth: finding the files that belong to a video, and reading each target's boxes."""
 
+import os
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ class Truth:
     boxes: np.ndarray  # [n, 4] x, y, w, h in 0-based pixels; NaN where the target is absent
     occluded: np.ndarray  # [n]
     polygons: dict[int, tuple[float, ...]]  # by frame, where the file gives corners
+    line_a_frame: bool  # it is from a file with no frame numbers
 
     @property
     def last_frame(self) -> int:
@@ -47,11 +49,6 @@ class Truth:
         (box,), _ = self.at(np.array([frame]))
         return None if np.isnan(box[0]) else Box(*box.tolist())
 
-    def absent_where(self, rows: np.ndarray) -> "Truth":
-        boxes = self.boxes.copy()
-        boxes[rows] = np.nan
-        return replace(self, boxes=boxes)
-
 
 def read_truth(path: Path) -> list[Truth]:
     """Every target that has a box, in order of first appearance in the file."""
@@ -65,13 +62,17 @@ def read_truth(path: Path) -> list[Truth]:
             raise InputError(f"{labels.place(entry)}: there is no frame number; give one in a column, frame")
         if targets[entry.name].setdefault(entry.frame + offset, entry) is not entry:
             raise InputError(f"{labels.place(entry)}: frame {entry.frame} has two boxes; add a column, name")
-    truths = [_truth(name, rows) for name, rows in targets.items() if any(row.box for row in rows.values())]
+    truths = [
+        _truth(name, rows, labels.line_a_frame)
+        for name, rows in targets.items()
+        if any(row.box for row in rows.values())
+    ]
     if not truths:
         raise InputError(f"{path} holds no box with a size; write x,y,w,h on its first line")
     return truths
 
 
-def _truth(name: str, rows: dict[int, Entry]) -> Truth:
+def _truth(name: str, rows: dict[int, Entry], line_a_frame: bool) -> Truth:
     frames = sorted(rows)
     return Truth(
         name,
@@ -80,6 +81,7 @@ def _truth(name: str, rows: dict[int, Entry]) -> Truth:
         np.array([rows[frame].box or NO_BOX for frame in frames]),
         np.array([rows[frame].occluded for frame in frames]),
         {frame: row.polygon for frame, row in rows.items() if row.polygon},
+        line_a_frame,
     )
 
 
@@ -99,18 +101,18 @@ def _holds_users_text(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0 and not is_ours(path)  # OTB's Human4 has an empty one
 
 
-def truth_table(source: Path) -> Path | None:
-    """The table of several targets that is named after a video or a folder of images, if there is one.
+def truth_table(source: Path, ours: bool = False) -> Path | None:
+    """The table that is named after a video or a folder of images, if there is one.
 
-    A table says which frame each box is of, so one that we wrote may serve. One that the user has written
-    or corrected comes first.
+    It is one that the user wrote or corrected or, with `ours`, one of our results as we wrote it.
     """
+    source = Path(os.path.abspath(source))  # noqa: PTH100 (this gives "." a name, and follows no link)
     stem = source.name if source.is_dir() else source.stem
-    found = [path for ending in TABLE_ENDINGS if (path := source.parent / (stem + ending)).is_file()]
-    users = [path for path in found if not is_ours(path)]
-    if len(users) > 1:
-        raise InputError(f"both {users[0]} and {users[1]} may be the labels of {source}; move one away")
-    return next(iter(users or found), None)
+    paths = (source.parent / (stem + ending) for ending in TABLE_ENDINGS)
+    found = [path for path in paths if path.is_file() and is_ours(path) == ours]
+    if len(found) > 1 and not ours:
+        raise InputError(f"both {found[0]} and {found[1]} may be the labels of {source}; move one away")
+    return found[0] if found else None
 
 
 def _first_labelled_frame(path: Path) -> int:

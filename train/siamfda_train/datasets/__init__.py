@@ -12,6 +12,7 @@ READERS: dict[str, Callable[[Path, list[str]], Iterator[Track]]] = {
     "got10k": videos.sequences,
     "lasot": videos.sequences,
     "video": videos.sequences,
+    "results": videos.results,
     "vid": videos.vid,
     "youtube": videos.youtube,
     "det": stills.det,

@@ -9,6 +9,9 @@ from xml.etree.ElementTree import ParseError
 import cv2
 import numpy as np
 
+from siamfda.errors import InputError
+from siamfda.labels.sequences import Sequence as LabelledSequence
+
 MIN_SIDE = 12  # pixels; smaller objects are little but blur
 Item = TypeVar("Item")
 
@@ -29,6 +32,7 @@ class Track:
     masks: Sequence[Path] = ()
     mask_value: int | None = None  # the object's index in its masks; None for black and white
     relative: bool = False  # the boxes are shares of the picture's size
+    sequence: LabelledSequence | None = None  # the footage that it is from, if that can be tracked
 
 
 def still(picture: Path, category: str, box: Sequence[float], relative: bool = False) -> Track:
@@ -59,5 +63,7 @@ def each(
     for item in items:
         try:
             yield from list(read(item))
+        except InputError as error:  # it names the file and the cause
+            skipped.append(str(error))
         except (CorruptError, ParseError, OSError, ValueError, LookupError, TypeError):
             skipped.append(str(item))

@@ -3,43 +3,80 @@
 import csv
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 
-from siamfda.labels.sequences import Sequence, all_sequences, lasot_test_names
+from siamfda.errors import InputError
+from siamfda.labels.layouts import Clip, find_clips, lasot_test_names
 from siamfda.video.folders import list_images
+from siamfda.video.opening import open_source
+from siamfda.video.source import DamageError
 from siamfda_train.datasets.stills import imagenet_picture, xml_box
 from siamfda_train.datasets.track import Track, each
 
 YOUTUBE_MILLISECONDS_A_FRAME = 33
 
 
-def _from_sequence(sequence: Sequence) -> Iterator[Track]:
-    pictures: list[Path] | list[bytes]
-    if sequence.location.is_dir():
-        pictures = list_images(sequence.location)[sequence.first :]
-    else:  # pairs need frames in any order, so a video is held in memory, compressed
-        pictures = [cv2.imencode(".jpg", frame.pixels())[1].tobytes() for frame in sequence.frames()]
-    frames = np.flatnonzero(~np.isnan(sequence.boxes).any(1))
-    category = sequence.name.rpartition("-")[0] or "object"  # LaSOT's names start with their class
-    yield Track(
-        str(sequence.location.name),
-        category,
-        [pictures[frame] for frame in frames],
-        sequence.boxes[frames],
-        frames,
-    )
+def _pictures(clip: Clip, numbers: set[int], skipped: list[str]) -> Mapping[int, Path | bytes]:
+    """Pairs need frames in any order, so a video's labelled frames are held in memory, compressed."""
+    pictures: dict[int, Path | bytes] = {}
+    if clip.location.is_dir():
+        pictures.update(enumerate(list_images(clip.location)))
+    else:
+        try:
+            for timed in open_source(str(clip.location.absolute())).frames(min(numbers), max(numbers)):
+                if timed.number in numbers:
+                    pictures[timed.number] = cv2.imencode(".jpg", timed.frame.pixels())[1].tobytes()
+        except DamageError as error:
+            skipped.append(str(error))
+            return pictures
+    if max(numbers) not in pictures:
+        raise InputError(
+            f"{clip.location} ends before frame {max(numbers)}, for which {clip.truth} has a box"
+        )
+    return pictures
+
+
+def _clip_tracks(clip: Clip, skipped: list[str]) -> Iterator[Track]:
+    """A box that is marked as occluded shows something else, and is left out."""
+    visible = {}
+    for sequence in clip.sequences():
+        target = sequence.target
+        numbers = sequence.first + np.flatnonzero(sequence.present)
+        visible[sequence] = np.setdiff1d(numbers, target.frames[target.occluded]).tolist()
+    wanted = set().union(*visible.values())
+    pictures = _pictures(clip, wanted, skipped) if wanted else {}
+    for sequence, numbers in visible.items():
+        frames = np.array([number for number in numbers if number in pictures], int)
+        # LaSOT's names start with their class.
+        category = sequence.target.category or clip.name.rpartition("-")[0] or "object"
+        boxes = sequence.boxes[frames - sequence.first]
+        yield Track(
+            clip.location.name, category, [pictures[n] for n in frames], boxes, frames, sequence=sequence
+        )
 
 
 def sequences(root: Path, skipped: list[str]) -> Iterator[Track]:
     """What fda-eval reads, less the test sets that GOT-10k's and LaSOT's downloads include."""
     withheld = lasot_test_names(root)
-    found = all_sequences(root / "train" if (root / "train").is_dir() else root)
-    return each((sequence for sequence in found if sequence.name not in withheld), _from_sequence, skipped)
+    clips = find_clips(root / "train" if (root / "train").is_dir() else root)
+    if not clips and (ours := find_clips(root, ours=True)):
+        raise InputError(
+            f"{ours[0]} is a result of siamfda that nobody has corrected; to train on it all the same, "
+            "pass --data results in place of --data video"
+        )
+    kept = (clip for clip in clips if clip.name not in withheld)
+    return each(kept, partial(_clip_tracks, skipped=skipped), skipped)
+
+
+def results(root: Path, skipped: list[str]) -> Iterator[Track]:
+    """Videos with our own results beside them, such as those of `fda-run --fill`."""
+    return each(find_clips(root, ours=True), partial(_clip_tracks, skipped=skipped), skipped)
 
 
 def vid(root: Path, skipped: list[str]) -> Iterator[Track]:
