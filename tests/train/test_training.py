@@ -1,5 +1,7 @@
 """fda-train, end to end."""
 
+import gzip
+import re
 import signal
 import subprocess
 import time
@@ -20,7 +22,7 @@ from siamfda_train.freezing import set_stage
 from siamfda_train.optimizer import learning_rate
 from siamfda_train.recipe import read_recipe
 from siamfda_train.start import IMAGENET_MEAN, IMAGENET_STD, load_imagenet
-from tests.helpers import assert_refused, command, execute, free_port, posix_only, read_rows, write_clip
+from tests.helpers import DATA, assert_refused, command, execute, free_port, posix_only, read_rows, write_clip
 
 LOG = Path("run/log.csv")
 
@@ -30,7 +32,18 @@ def arguments(recipe, *settings):
         write_clip(Path("a.mp4"), 8)
     start = ["--weights", "lite"] if recipe == "finetune" else ["--set", "backbone=''"]
     changes = [word for setting in ("schedule.batch=2", *settings) for word in ("--set", setting)]
-    return [recipe, *start, "--data", "video", "a.mp4", "--output", "run", *changes]
+    return [
+        recipe,
+        *start,
+        "--data",
+        "video",
+        "a.mp4",
+        "--output",
+        "run",
+        "--validation-frames",
+        "0",
+        *changes,
+    ]
 
 
 def test_a_new_network_trains_and_exports():
@@ -120,6 +133,55 @@ def test_two_processes_stop_together_at_the_time_budget():
     run = execute("torchrun", *launch, *arguments("lite", "schedule.unfreeze=0.5"), "--minutes", "0.05")
     assert run.returncode == 0 and run.stderr.count("trained on") == 1, run.stderr
     assert float(read_rows(LOG)[-1]["minutes"]) >= 0.05
+
+
+def test_validation_clips_are_tracked_before_and_after(capfd):
+    write_clip(Path("held/b.mp4"), 3, first=30), write_clip(Path("held/c.mp4"), 3, first=60)
+    more = ["--validate", "held", "--validation-frames", "12"]
+    assert main(arguments("finetune", "schedule.pairs=2") + more) == 0
+    first, last = read_rows(LOG)
+    assert (first["pairs"], last["pairs"]) == ("0", "2") and float(first["validation_auc"]) > 0.6
+    before, after = (float(row["validation_auc"]) for row in (first, last))
+    said = re.search(r"went from (\S+) to (\S+), .* over 2 clips", capfd.readouterr().err)
+    assert list(map(float, said.groups())) == pytest.approx([before, after], abs=1e-3)
+
+
+def test_a_finished_run_refuses_new_data(capfd):
+    words = arguments("finetune", "schedule.pairs=2")
+    assert main(words) == 0 and "trained on 2 pairs" in capfd.readouterr().err
+    assert main(words) == 0 and "nothing is left to train" in capfd.readouterr().err
+    write_clip(Path("a.mp4"), 8, first=20)
+    assert_refused(main(words), capfd, "is finished, and had other data,")
+
+
+def test_a_recipe_that_builds_on_finetune_needs_weights(capfd):
+    Path("mine.toml").write_text('base = "finetune"')
+    assert_refused(main(arguments("mine.toml")), capfd, "--weights")
+
+
+def test_a_new_run_keeps_weights_that_lie_in_its_folder(capfd):
+    Path("run").mkdir()
+    Path("run/weights.safetensors").write_text("mine")
+    assert_refused(main(arguments("finetune")), capfd, "would overwrite")
+
+
+def test_a_checkpoint_of_release_0_1_0_resumes_in_its_own_shape(capfd, caplog):
+    with gzip.open(DATA / "checkpoint-0.1.0.pt.gz") as file:
+        state = torch.load(file)
+    starter = read_state(DATA / "starter.safetensors")
+    for part in ("state_dict", "network"):
+        state[part] = {key: starter.get(key, tensor) for key, tensor in state[part].items()}
+    Path("run").mkdir()
+    torch.save(state, "run/checkpoint.pt")
+    assert main(arguments("finetune", "schedule.pairs=4")) == 0
+    assert "resuming at 2 pairs" in capfd.readouterr().err and not caplog.text
+    assert [row["pairs"] for row in read_rows(LOG)] == ["2", "4"]
+    assert (
+        load_network(Path("run/weights.safetensors")).config
+        == load_network(DATA / "starter.safetensors").config
+    )
+    _, optimizer = torch.load("run/checkpoint.pt")["optimizer"]
+    assert {int(moments["step"]) for moments in optimizer["state"].values()} == {2}
 
 
 def test_a_nan_loss_leaves_the_last_checkpoint(monkeypatch, capfd):

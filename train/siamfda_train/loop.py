@@ -2,7 +2,9 @@
 
 import copy
 import itertools
+import logging
 import math
+import sys
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -22,9 +24,12 @@ from siamfda_train.optimizer import Optimizer
 from siamfda_train.pairs import Pair, PairSet
 from siamfda_train.recipe import Recipe
 from siamfda_train.report import write_curves
+from siamfda_train.validation import Clips, ClipScores, mean_auc
 
+log = logging.getLogger(__name__)
 WEIGHTS, CHECKPOINT, SKIPPED = "weights.safetensors", "checkpoint.pt", "skipped.txt"
 CHECKPOINT_FORMAT = 1
+TRAINING_PER_TRACKING = 10  # between its start and its end, a run trains this many times as long as it tracks
 
 
 @dataclass
@@ -33,10 +38,16 @@ class Position:
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    inputs: dict[str, int] = field(default_factory=dict)  # checksums of what the run was given
+    first_scores: ClipScores = field(default_factory=dict)  # of the starting weights
+    latest_scores: ClipScores = field(default_factory=dict)
 
 
 class Trainer:
-    def __init__(self, network: Network, recipe: Recipe, folder: Path, device: torch.device) -> None:
+    def __init__(
+        self, network: Network, recipe: Recipe, clips: Clips, folder: Path, device: torch.device
+    ) -> None:
+        self.clips, self._track_again_at = clips, 0.0  # in seconds of training
         self.recipe, self.schedule, self.folder, self.device = recipe, recipe.schedule, folder, device
         self.rank = distributed.get_rank() if distributed.is_initialized() else 0
         self.processes = distributed.get_world_size() if distributed.is_initialized() else 1
@@ -47,7 +58,7 @@ class Trainer:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.half = self._half_type()
-        self.optimizer = Optimizer(trainable(network, self.schedule), self.schedule, self.half)
+        self.optimizer = self._new_optimizer()
         self.position = Position()
         if (folder / CHECKPOINT).exists():
             self._resume(folder / CHECKPOINT)
@@ -57,6 +68,9 @@ class Trainer:
         return max(
             self.position.pairs / self.schedule.pairs, self.position.seconds / 60 / self.schedule.minutes
         )
+
+    def _new_optimizer(self) -> Optimizer:
+        return Optimizer(trainable(self.network, self.schedule), self.schedule, self.half)
 
     def _half_type(self) -> torch.dtype | None:
         if not self.schedule.mixed_precision:
@@ -79,9 +93,7 @@ class Trainer:
         if self.processes == 1:
             return self.network
         # Wrapped anew for each stage, because the wrapper fixes which gradients it waits for.
-        return nn.parallel.DistributedDataParallel(
-            self.network,
-        )
+        return nn.parallel.DistributedDataParallel(self.network)
 
     def _mean_over_processes(self, *values: Tensor | float) -> list[float]:
         packed = torch.stack(
@@ -98,6 +110,24 @@ class Trainer:
         for mean, value in pairs:
             mean.lerp_(value, weight)
 
+    def _wait_for_first_process(self) -> None:
+        """It alone tracks clips and writes files."""
+        if self.processes > 1:
+            distributed.barrier()
+
+    def _track_clips(self) -> float:
+        """The mean AUC of the averaged weights, which are those that are saved."""
+        began = time.monotonic()
+        self.position.latest_scores = self.clips.track(self.average)
+        self._track_again_at = self.position.seconds + TRAINING_PER_TRACKING * (time.monotonic() - began)
+        auc = mean_auc(self.position.latest_scores)
+        tqdm.write(f"validation AUC at {self.position.pairs:,} pairs: {auc:.3f}", sys.stderr)
+        return round(auc, 4)
+
+    def track_before_training(self) -> None:
+        self.position.history.append({"pairs": 0, "minutes": 0, "validation_auc": self._track_clips()})
+        self.position.first_scores = self.position.latest_scores
+
     def run(self, pairs: PairSet, validation: list[Pair], workers: int) -> None:
         position, schedule = self.position, self.schedule
         indices = itertools.count(position.pairs + self.rank, self.processes)
@@ -106,14 +136,16 @@ class Trainer:
         averaged = [(mean, value) for mean, value in tensors if value.is_floating_point()]
         stage, model = None, self.network
         recent: list[tuple[float, float]] = []
+        self._wait_for_first_process()
         origin, saved_at = time.monotonic() - position.seconds, position.seconds
         layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
         with tqdm(total=1.0, initial=self.progress, bar_format=layout, disable=self.rank > 0 or None) as bar:
             for batch in loader:
                 if self.progress >= 1:
                     break
-                if stage != (stage := self.progress >= schedule.unfreeze):
-                    model = self._stage(stage)
+                unfrozen = self.progress >= schedule.unfreeze
+                if unfrozen != stage:
+                    stage, model = unfrozen, self._stage(unfrozen)
                 position.skipped += "\n".join(batch.skipped).splitlines()
                 result = self._losses(model, batch, self.half)
                 self.optimizer.step(result.total, self.progress)
@@ -128,6 +160,8 @@ class Trainer:
                 if self.progress >= 1 or position.seconds - saved_at >= 60 * schedule.checkpoint_minutes:
                     self._checkpoint(recent, validation)
                     recent, saved_at = [], position.seconds
+                    self._wait_for_first_process()
+                    origin = time.monotonic() - position.seconds  # the budget is for training alone
 
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):
@@ -154,6 +188,14 @@ class Trainer:
         names = ("pairs", "minutes", "loss", "iou", "validation_loss", "validation_iou")
         values = (position.pairs, position.seconds / 60, *torch.tensor(recent).mean(0).tolist(), *held_out)
         position.history.append({name: round(value, 4) for name, value in zip(names, values, strict=True)})
+        self._save()
+        if self.clips.sequences and (self.progress >= 1 or position.seconds >= self._track_again_at):
+            position.history[-1]["validation_auc"] = self._track_clips()
+            self._save()  # it was saved first too, so that a fault in the clips loses no training
+        write_curves(position.history, self.folder)
+
+    def _save(self) -> None:
+        position = self.position
         state = {
             "format": CHECKPOINT_FORMAT,
             "state_dict": self.average.state_dict(),
@@ -167,17 +209,17 @@ class Trainer:
         with replacing(self.folder / CHECKPOINT) as scratch, scratch.open("wb") as file:
             torch.save(state, file)
         (self.folder / SKIPPED).write_text("".join(f"{name}\n" for name in position.skipped), "utf-8")
-        write_curves(position.history, self.folder)
 
     def _resume(self, path: Path) -> None:
         try:
             state = torch.load(path, self.device, weights_only=True)
             self.average.load_state_dict(state["state_dict"])
             self.network.load_state_dict(state["network"])
-            self.optimizer.load_state_dict(state["optimizer"])
             self.position = Position(**state["position"])
         except Exception:  # torch names no narrower type for a file that is damaged or does not fit
-            raise InputError(
-                f"{path} is damaged, or is of another model or optimizer; "
-                "resume with its own recipe, or choose another --output"
-            ) from None
+            raise InputError(f"{path} is damaged, or is not fda-train's; choose another --output") from None
+        try:
+            self.optimizer.load_state_dict(state["optimizer"])
+        except (KeyError, ValueError):
+            log.warning("the recipe's optimizer or frozen tensors have changed, so the optimizer starts anew")
+            self.optimizer = self._new_optimizer()

@@ -86,6 +86,7 @@ class Schedule:
 @dataclass(frozen=True)
 class Recipe:
     backbone: str = "timm/resnet50.tv_in1k"  # ImageNet weights: a hub name or a file, or "" for none
+    needs_weights: bool = False  # whether it is only for fine-tuning, and so needs --weights
     seed: int = 0
     model: Config = field(default_factory=Config)
     pairs: Pairs = Pairs()

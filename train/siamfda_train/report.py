@@ -11,19 +11,26 @@ from matplotlib.figure import Figure
 from siamfda._util.files import replacing
 from siamfda_train.pairs import Pair
 
+LOG = "log.csv"
+COLUMNS = ("pairs", "minutes", "loss", "iou", "validation_loss", "validation_iou", "validation_auc")
+PANELS = (("loss", "validation_loss"), ("iou", "validation_iou"), ("validation_auc",))
 SHEET_COLUMNS = 4
 
 
 def write_curves(history: list[dict[str, float]], folder: Path) -> None:
-    with replacing(folder / "log.csv") as scratch, scratch.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(history[0]))
+    """Not every row has every column: clips are tracked at only some checkpoints, and before the first."""
+    columns = [column for column in COLUMNS if any(column in row for row in history)]
+    with replacing(folder / LOG) as scratch, scratch.open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns)
         writer.writeheader()
         writer.writerows(history)
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    pairs = [row["pairs"] for row in history]
-    for axes, name in zip(figure.subplots(1, 2), ("loss", "iou"), strict=True):
-        for column in (name, f"validation_{name}"):
-            axes.plot(pairs, [row[column] for row in history], ".-", label=column.replace("_", " "))
+    panels = [panel for panel in PANELS if panel[0] in columns]
+    figure = Figure(figsize=(5 * len(panels), 4))
+    figure.subplots_adjust(left=0.06, right=0.98, top=0.95, bottom=0.12)
+    for axes, panel in zip(figure.subplots(1, len(panels)), panels, strict=True):
+        for column in panel:
+            points = [(row["pairs"], row[column]) for row in history if column in row]
+            axes.plot(*zip(*points, strict=True), ".-", label=column.replace("_", " "))
         axes.set_xlabel("pairs")
         axes.legend()
     with replacing(folder / "curves.png") as scratch:

@@ -2,9 +2,10 @@
 
 import math
 import os
+import shlex
 import sys
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -12,15 +13,34 @@ import torch
 from torch import distributed
 
 from siamfda.errors import InputError
+from siamfda.labels.layouts import find_sequences
+from siamfda_export.checkpoint import load_network
+from siamfda_export.network import Network
 from siamfda_train.datasets import Source, read_source
-from siamfda_train.loop import SKIPPED, WEIGHTS, Trainer
+from siamfda_train.loop import CHECKPOINT, SKIPPED, WEIGHTS, Trainer
 from siamfda_train.pairs import PairSet
-from siamfda_train.recipe import read_recipe
-from siamfda_train.report import SHEET_COLUMNS, write_contact_sheet
+from siamfda_train.recipe import Recipe
+from siamfda_train.report import LOG, SHEET_COLUMNS, write_contact_sheet
 from siamfda_train.start import new_network, trained_network
+from siamfda_train.validation import Clips, sequences_of, split, verdict
 
-HOLD_OUT_ONE_IN = 50  # scenes
 VALIDATION_BATCHES = 8
+VALIDATION_FRAMES_LITE, VALIDATION_FRAMES_RESNET = 2000, 400  # they are tracked on the CPU
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    data: list[list[str]]  # each set's kind, path and perhaps weight
+    weights: Path | None
+    folder: Path
+    workers: int | None = None
+    validate: Path | None = None
+    validation_frames: int | None = None
+
+
+def _say(message: str) -> None:
+    if not distributed.is_initialized() or distributed.get_rank() == 0:
+        print(message, file=sys.stderr)
 
 
 def _source(words: list[str], skipped: list[str]) -> Source:
@@ -31,16 +51,6 @@ def _source(words: list[str], skipped: list[str]) -> Source:
     except ValueError:
         raise InputError(f"cannot read --data {' '.join(words)}; give KIND PATH and maybe a weight") from None
     return read_source(kind, Path(path), float(weight), skipped)
-
-
-def _split(source: Source) -> tuple[Source, Source]:
-    """For training and for validation. A set with too few scenes to spare one serves as both."""
-    parts: tuple[list, list] = ([], [])
-    for track in source.tracks:
-        parts[zlib.crc32(track.scene.encode()) % HOLD_OUT_ONE_IN == 0].append(track)
-    if not all(parts):
-        return source, source
-    return replace(source, tracks=parts[0]), replace(source, tracks=parts[1])
 
 
 def _join_processes() -> torch.device:
@@ -54,50 +64,112 @@ def _join_processes() -> torch.device:
     return device
 
 
-def train(
-    name: str,
-    overrides: tuple[str, ...],
-    data: list[list[str]],
-    weights: Path | None,
-    folder: Path,
-    workers: int | None,
-) -> None:
-    recipe = read_recipe(name, overrides)
-    if name == "finetune" and weights is None:
-        raise InputError("fine-tuning needs a start; pass --weights FILE, or --weights lite")
-    if weights is not None and weights.resolve() == (folder / WEIGHTS).resolve():
+def _check_start(recipe: Recipe, options: RunOptions) -> None:
+    folder, weights = options.folder, options.weights
+    if weights is not None and weights.resolve() in (
+        (folder / name).resolve() for name in (WEIGHTS, CHECKPOINT)
+    ):
         raise InputError(f"the run would overwrite its own start, {weights}; choose another --output")
+    if (folder / CHECKPOINT).exists():
+        return
+    if recipe.needs_weights and weights is None:
+        raise InputError("fine-tuning needs a start; pass --weights FILE, or --weights lite")
+    for path in (folder / WEIGHTS, folder / LOG):
+        if path.exists():
+            raise InputError(f"a new run would overwrite {path}; choose another --output, or delete it")
+
+
+def _network(recipe: Recipe, options: RunOptions) -> Network:
+    """A resumed run has its checkpoint's shape, whatever the recipe and the bundled model are today."""
+    if (checkpoint := options.folder / CHECKPOINT).exists():
+        return load_network(checkpoint)
+    if options.weights:
+        return trained_network(options.weights, recipe.model.fade)
+    return new_network(recipe.model, recipe.backbone)
+
+
+def _checksums(recipe: Recipe, options: RunOptions, sources: list[Source]) -> dict[str, int]:
+    """Of what decides a run's result, apart from its length."""
+    data = 0
+    for source in sources:
+        data = zlib.crc32(repr(source.weight).encode(), data)
+        for track in source.tracks:
+            data = zlib.crc32(os.fsencode(track.scene) + track.boxes.tobytes(), data)
+    endless = replace(recipe, schedule=replace(recipe.schedule, pairs=0, minutes=0, checkpoint_minutes=0))
+    return {
+        "data": data,
+        "recipe": zlib.crc32(repr(endless).encode()),
+        "--weights": zlib.crc32(os.fsencode(options.weights or "")),
+    }
+
+
+def _check_resuming(trainer: Trainer, inputs: dict[str, int]) -> None:
+    """A run that is given something new must not report success and train nothing."""
+    before, folder = trainer.position.inputs, trainer.folder
+    changed = " and ".join(name for name in inputs if before.get(name) != inputs[name])
+    if trainer.progress >= 1 and changed:
+        cause = f", and had other {changed}" if before else ""
+        raise InputError(
+            f"the run in {folder} is finished{cause}, so nothing was trained; choose another --output, "
+            f"with --weights {folder / WEIGHTS} to build on it"
+        )
+    if before and changed:
+        _say(f"the run in {folder} began with other {changed}; it goes on from its checkpoint")
+    trainer.position.inputs = inputs
+
+
+def _clips(options: RunOptions, network: Network, splits: list[tuple[Source, Source]]) -> Clips:
+    frames = options.validation_frames
+    if frames is None:
+        frames = VALIDATION_FRAMES_LITE if network.config.lite else VALIDATION_FRAMES_RESNET
+    if options.validate:
+        return Clips.within(find_sequences(options.validate), frames)
+    unseen = [track for training, held_out in splits if held_out is not training for track in held_out.tracks]
+    clips = Clips.within(sequences_of(unseen), frames)
+    if frames and not clips.sequences:
+        _say("the data has no video to spare for tracking; to see whether training helps, pass --validate")
+    return clips
+
+
+def _conclude(trainer: Trainer, trained: bool) -> None:
+    position, folder = trainer.position, trainer.folder
+    if names := position.skipped:
+        _say(f"skipped {len(set(names))} corrupt, all listed in {folder / SKIPPED}; the first is {names[0]}")
+    if position.latest_scores:
+        _say(verdict(position.first_scores, position.latest_scores))
+    done = "trained on" if trained else "nothing is left to train: the run had ended at"
+    _say(f"{done} {position.pairs:,} pairs; next: fda-export --weights {shlex.quote(str(folder / WEIGHTS))}")
+
+
+def train(recipe: Recipe, options: RunOptions) -> None:
+    _check_start(recipe, options)
     cv2.setNumThreads(0)
     torch.manual_seed(recipe.seed)
     skipped: list[str] = []
-    training, held_out = zip(*(_split(_source(words, skipped)) for words in data), strict=True)
-    network = (
-        trained_network(weights, recipe.model.fade) if weights else new_network(recipe.model, recipe.backbone)
-    )
+    sources = [_source(words, skipped) for words in options.data]
+    splits = [split(source, cut_videos=options.validate is None) for source in sources]
+    network = _network(recipe, options)
     geometry = network.config.geometry
-    pairs = PairSet(list(training), recipe.pairs, geometry, recipe.seed)
-    fixed = PairSet(list(held_out), recipe.pairs, geometry, recipe.seed + 1)
+    pairs = PairSet([training for training, _ in splits], recipe.pairs, geometry, recipe.seed)
+    fixed = PairSet([held_out for _, held_out in splits], recipe.pairs, geometry, recipe.seed + 1)
     validation = [fixed[index] for index in range(VALIDATION_BATCHES * recipe.schedule.batch)]
 
     device = _join_processes()
-    folder.mkdir(parents=True, exist_ok=True)
-    trainer = Trainer(network, recipe, folder, device)
-    trainer.position.skipped += skipped + [name for pair in validation for name in pair.skipped.splitlines()]
-    if trainer.rank == 0:
-        write_contact_sheet([pairs[index] for index in range(6 * SHEET_COLUMNS)], folder / "pairs.jpg")
-        objects = sum(len(source.tracks) for source in training)
-        start = f", resuming at {trainer.position.pairs:,} pairs" if trainer.position.pairs else ""
-        print(f"training {network.config.name} on {objects:,} objects, on {device}{start}", file=sys.stderr)
-    trainer.run(pairs, validation, (8 if device.type == "cuda" else 0) if workers is None else workers)
-    if trainer.rank == 0:
-        if names := trainer.position.skipped:
-            print(
-                f"skipped {len(set(names))} corrupt, such as {names[0]}: see {folder / SKIPPED}",
-                file=sys.stderr,
-            )
-        print(
-            f"trained on {trainer.position.pairs:,} pairs; next: fda-export --weights {folder / WEIGHTS}",
-            file=sys.stderr,
-        )
+    trainer = Trainer(network, recipe, _clips(options, network, splits), options.folder, device)
+    position, unfinished = trainer.position, trainer.progress < 1
+    _check_resuming(trainer, _checksums(recipe, options, sources))
+    if unfinished:
+        options.folder.mkdir(parents=True, exist_ok=True)
+        position.skipped += skipped + [name for pair in validation for name in pair.skipped.splitlines()]
+        objects = sum(len(training.tracks) for training, _ in splits)
+        start = f", resuming at {position.pairs:,} pairs" if position.pairs else ""
+        _say(f"training {network.config.name} on {objects:,} objects, on {device}{start}")
+        if trainer.rank == 0:
+            write_contact_sheet([pairs[n] for n in range(6 * SHEET_COLUMNS)], options.folder / "pairs.jpg")
+            if options.weights and trainer.clips.sequences and not position.pairs:
+                trainer.track_before_training()
+        default_workers = 8 if device.type == "cuda" else 0
+        trainer.run(pairs, validation, default_workers if options.workers is None else options.workers)
+    _conclude(trainer, trained=unfinished)
     if distributed.is_initialized():
         distributed.destroy_process_group()
