@@ -1,15 +1,19 @@
 """fda-run on one source."""
 
 import json
+import os
 import signal
 import subprocess
+import sys
 import time
+import zipfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
+import siamfda
 from siamfda._util.files import write_outputs
 from siamfda.cli.run import main
 from siamfda.video.opening import open_source
@@ -135,6 +139,11 @@ def test_start_and_end_take_the_truth_of_their_own_frame(clip, span):
         ("clip.mp4 -o link.mp4", "would overwrite the input"),
         ("clip.mp4 --box 1,1,9,9 -o empty/../clip.txt", "would overwrite the input"),
         ("clip.mp4 -o old.txt", "would overwrite the output"),
+        ("clip.mp4 --draw circles -o o.mp4", "cannot draw"),
+        ("clip.mp4 --draw blur", "written video"),
+        ("clip.mp4 --follow wide -o o.mp4", "width and a height"),
+        ("clip.mp4 --fill --score-map", "one pass"),
+        ("clip.mp4 -o junk.mp4", "did not write"),
         ("clip.mp4 --show", "window"),
     ],
 )
@@ -169,9 +178,13 @@ def test_a_signal_leaves_valid_results(long_clip, name):
     with subprocess.Popen(
         command("fda-run", long_clip, "-o", "o.csv", "-o", "o.mp4"), stderr=subprocess.PIPE, text=True
     ) as run:
-        while run.poll() is None and (not Path("o.csv").exists() or Path("o.csv").stat().st_size < 8000):
+        while run.poll() is None and (
+            not Path("o.csv").exists() or Path("o.csv").stat().st_size < (8000 if name == "SIGKILL" else 2000)
+        ):
             time.sleep(0.02)
-        run.send_signal(number)
+        for _ in range(2):  # as `timeout` does
+            run.send_signal(number)
+            time.sleep(0.005)
         error = run.stderr.read()
     rows = read_rows(Path("o.csv"))
     assert Path("o.csv").read_text().endswith("\n") and count_frames("o.mp4") >= 25
@@ -181,7 +194,7 @@ def test_a_signal_leaves_valid_results(long_clip, name):
 
 
 @posix_only
-@pytest.mark.parametrize(("output", "limit"), [("o.csv", 3000), ("o.mp4", 150_000)])
+@pytest.mark.parametrize(("output", "limit"), [("o.csv", 3000), ("o.mp4", 60_000)])
 def test_a_full_disk_leaves_valid_results(long_clip, output, limit):
     import resource
 
@@ -211,6 +224,73 @@ def test_a_closed_pipe_ends_quietly(long_clip):
         run.stdout.readline()
         run.stdout.close()
         assert (run.stderr.read(), run.wait()) == (b"", 0)
+
+
+def test_a_closed_pipe_does_not_cut_another_output(clip, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert main(words(clip, "-o", "-", "-o", "keep.csv")) == 0
+    assert len(read_rows(Path("keep.csv"))) == 12
+
+
+@posix_only
+@pytest.mark.parametrize("module", ["numpy", "onnxruntime"])
+def test_ctrl_c_while_a_library_is_imported_is_one_line(clip, module):
+    program = f"""if True:
+        import signal, sys
+        from siamfda.cli.launch import fda_run
+        def interrupt(event, arguments):
+            if event == "import" and arguments[0] == {module!r}:
+                signal.raise_signal(signal.SIGINT)
+        sys.addaudithook(interrupt)
+        sys.exit(fda_run())"""
+    arguments = [sys.executable, "-c", program, clip, "--backend", "onnxruntime", "-o", "o.csv"]
+    run = subprocess.run(arguments, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (130, "fda-run: interrupted\n") and not Path("o.csv").exists()
+
+
+def test_our_own_text_output_is_not_ground_truth_and_can_be_written_again(capfd):
+    write_video("a.mp4", [SCENE.frame(0)] * 3)
+    for _ in range(2):
+        assert main(["a.mp4", "--box", FIRST, "--start", "1", "-o", "a.txt"]) == 0
+    capfd.readouterr()
+    assert_refused(main(["a.mp4"]), capfd, "no box was given")
+
+
+def test_start_keeps_the_keyframe_before_it(clip):
+    Path("b.csv").write_text(f"frame,name,x,y,w,h\n0,a,{FIRST}")
+    assert main(words(clip, "--boxes", "b.csv", "--start", 10, "-o", "o.csv")) == 0
+    rows = read_rows(Path("o.csv"))
+    assert [row["frame"] for row in rows] == ["10", "11"] and iou(row_boxes(rows)[1], SCENE.box(11)) > 0.7
+
+
+def test_keyframes_become_labels_with_their_classes(clip):
+    Path("b.csv").write_text(f"frame,name,x,y,w,h,class\n2,a,{box_text(SCENE.box(2))},beetle")
+    outputs = [f"-oo.{ending}" for ending in ("csv", "cvat.xml", "coco.json", "yolo.zip")]
+    assert main(words(clip, "--boxes", "b.csv", "--fill", "--smooth", "--end", 4, *outputs)) == 0
+    rows, coco = read_rows(Path("o.csv")), json.loads(Path("o.coco.json").read_text())
+    assert iou(row_boxes(rows), [SCENE.box(index) for index in range(5)]).min() > 0.7
+    assert {row["class"] for row in rows} == {one["name"] for one in coco["categories"]} == {"beetle"}
+    assert len(coco["annotations"]) == 5 and 'label="beetle"' in Path("o.cvat.xml").read_text()
+    assert sum(name.endswith("4.txt") for name in zipfile.ZipFile("o.yolo.zip").namelist()) == 1
+
+
+def test_follow_draw_and_threshold_take_effect(clip, capfd):
+    arguments = words(clip, "--end", 2, "--follow", "160x120", "--draw", "blur", "--threshold", 1)
+    assert main([*arguments, "-o", "o.mp4"]) == 0
+    assert "1 tracked, 2 occluded, 0 lost; review frames 1-2" in capfd.readouterr().err
+    assert [timed.frame.pixels().shape for timed in open_source("o.mp4").frames()] == [(120, 160, 3)] * 3
+
+
+def test_help_ends_with_two_examples_and_version_is_the_packages(capfd):
+    for option in ("--help", "--version"):
+        with pytest.raises(SystemExit, match="0"):
+            main([option])
+    *_, title, first, second, version = capfd.readouterr().out.splitlines()
+    assert (title, first.split()[0], second.split()[0]) == ("examples:", "fda-run", "fda-run")
+    assert version == f"siamfda {siamfda.__version__}"
 
 
 @needs_sequences

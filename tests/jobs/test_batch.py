@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from siamfda.cli.run import main
+from siamfda.jobs.job import Job
+from siamfda.jobs.result_folder import ResultFolder
 from tests.helpers import (
     assert_refused,
     command,
@@ -38,7 +40,7 @@ def test_a_batch_matches_single_runs_and_a_bad_video_fails_alone(capfd):
 
 
 def test_a_rerun_skips_only_what_is_finished_and_unchanged(capfd):
-    clips = [write_clip(Path(f"{name}.mp4"), 30, muxer={"movflags": "faststart"}) for name in "abcd"]
+    clips = [write_clip(Path(f"{name}.mp4"), 12, muxer={"movflags": "faststart"}) for name in "abcd"]
     whole = clips[0].read_bytes()
     clips[0].write_bytes(whole[: len(whole) // 2])
     arguments = words(*clips, "--output-dir", "out")
@@ -74,6 +76,79 @@ def test_a_table_of_jobs():
         ("right", "300.0"),
     ]
     assert len(read_rows(Path("out/b.csv"))) == 3
+
+
+def test_a_table_of_jobs_has_corners_and_rows_that_end_a_target():
+    write_clip(Path("a.mp4"), 4)
+    Path("jobs.csv").write_text("source,frame,name,x1,y1,x2,y2\na.mp4,0,b,70,150,130,200\na.mp4,2,b,,,,\n")
+    assert main(["--jobs", "jobs.csv", "--output-dir", "out"]) == 0
+    boxes = row_boxes(read_rows(Path("out/a.csv")))
+    assert len(boxes) == 2 and boxes[0].tolist() == [70, 150, 60, 50]
+
+
+def test_another_backend_device_or_version_is_not_finished_before(capfd, monkeypatch):
+    arguments = words(write_clip(Path("a.mp4"), 1), "--output-dir", "out")
+
+    def runs_again(*more):
+        arguments.extend(more)
+        assert main(arguments) == 0
+        return "1 finished, 0" in capfd.readouterr().err
+
+    assert runs_again() and not runs_again()
+    assert runs_again("--device", "cpu") and runs_again("--backend", "onnxruntime") and runs_again("--smooth")
+    monkeypatch.setattr("siamfda.jobs.batch.__version__", "99")
+    assert runs_again() and not runs_again()
+
+
+def test_another_format_or_a_rerun_never_replaces_the_users_files():
+    arguments = words(write_clip(Path("a.mp4"), 2), "--output-dir", "out")
+    assert main(arguments) == 0
+    users = {Path(f"out/a.{ending}"): f"my {ending}" for ending in ("mp4", "txt", "csv")}
+    for path, text in users.items():
+        path.write_text(text)
+    assert main([*arguments, "--format", "mp4", "--format", "txt"]) == main(arguments) == 0
+    assert {path: path.read_text() for path in users} == users
+    assert len(list(Path("out").glob("a-*"))) == 3
+
+
+def test_two_batches_share_a_folder_but_never_a_file(capfd):
+    clips = [write_clip(Path(name), 2) for name in ("a.mp4", "b.mp4", "day/a.mp4")]
+    other = ResultFolder(Path("out"), ["csv"], "another method")
+    with other.opened():
+        (partial,) = other.assign(Job("a.mp4")).outputs
+        assert main(words(*clips, "--output-dir", "out")) == 1
+        assert "failed: a.mp4: another fda-run is writing" in capfd.readouterr().err
+        assert len(results()) == 2 and "a.csv" not in results() and not partial.exists()
+    assert main(words(*clips, "--output-dir", "out")) == 0
+    assert "1 finished, 2 finished before" in capfd.readouterr().err and "a.csv" in results()
+
+
+@posix_only
+def test_a_loop_of_links_fails_alone(capfd):
+    Path("loop.mp4").symlink_to("loop.mp4")
+    assert main(words("loop.mp4", write_clip(Path("a.mp4"), 2), "--output-dir", "out")) == 1
+    assert "failed: loop.mp4" in capfd.readouterr().err and list(results()) == ["a.csv"]
+
+
+def test_no_secret_is_printed_or_stored(capfd):
+    host = f"127.0.0.1:{free_port()}"
+    urls = [
+        f"http://{host}/a?user=me@x.org&key=SECRET",
+        f"http://me:SECRET@{host}/a",
+        f"http://{host}/SECRET/a?pwd=P@SECRET",
+        f"http:/me:SECRET@{host}/a",
+        f" http://{host}/b?key=SECRET",
+        f"http//{host}/a?key=SECRET" + "x" * 300,
+    ]
+    Path("jobs.csv").write_text("source\n" + "\n".join(urls))
+    for sources in (urls, ["--jobs", "jobs.csv"]):
+        assert main([*sources, "--box", "9,9,9,9", "--output-dir", "out"]) == 1
+    for url in urls:
+        Path("jobs.csv").write_text(f"source\n{url}")
+        assert main(["--jobs", "jobs.csv", "--box", "9,9,9,9"]) == 1
+    stored = [f"{path} {path.is_file() and path.read_text()}" for path in Path("out").rglob("*")]
+    printed = "".join(capfd.readouterr())
+    assert printed.count("6 failed") == 2 and "SECRET" not in printed + "".join(stored)
 
 
 def test_a_cluster_that_is_not_there_is_one_line(capfd):
