@@ -41,11 +41,11 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     @cache
-    def make(size):
+    def make(size, frames=None):
         """The ground pans, so that the decoder has real work."""
         scene, path = Scene(*SIZES[size]), tmp_path_factory.mktemp(size) / "clip.mp4"
         encoder = Encoder(path, 30)
-        for index in range(FRAMES[size]):
+        for index in range(frames or FRAMES[size]):
             image = scene.draw(np.roll(scene.ground, 3 * index, 0), scene.box(index))
             encoder.write(YuvCanvas(ArrayFrame(image)), index / 30)
         encoder.close()
@@ -99,6 +99,35 @@ def test_formats(side_by_side, video):
         for ending in FORMATS
     }
     side_by_side("a 1080p file on cpu, a frame, by format", steps, 2, 1, FRAMES["1080p"])
+
+
+@pytest.mark.parametrize("frames", [50, 500])
+def test_paths(side_by_side, video, frames):
+    """What each option adds to a frame, which must not grow with the video's length."""
+    path, scene = video("360p", frames), Scene(*SIZES["360p"])
+    keyframes = {frame: scene.box(frame) for frame in (*range(0, frames, 100), frames - 1)}
+    rows = "".join(f"{frame},beetle,{box_text(box)}\n" for frame, box in keyframes.items())
+    Path("keyframes.csv").write_text("frame,name,x,y,w,h\n" + rows)
+
+    def with_options(options):
+        assert main([str(path), "--boxes", "keyframes.csv", "--device", "cpu", *options.split()]) == 0
+
+    def in_python():
+        siamfda.track(path, {"beetle": keyframes}, device="cpu").save("out.csv")
+
+    paths = {
+        "to .csv": "-o out.csv",
+        "--smooth": "--smooth -o out.csv",
+        "--fill": "--fill -o out.csv",
+        "to CVAT, COCO and YOLO": "-o out.cvat.xml -o out.coco.json -o out.yolo.zip",
+        "--draw blur": "--draw blur -o out.mp4",
+        "--follow 320x180": "--follow 320x180 -o out.mp4",
+    }
+    steps = {f"siamfda: {name}": partial(with_options, options) for name, options in paths.items()}
+    with_options("--end 1 -o out.csv")  # fills the cache
+    group = f"{frames} frames of 360p, a frame, load included"
+    medians = side_by_side(group, steps | {"siamfda: track() to .csv": in_python}, 1, 1, frames)
+    assert medians["siamfda: --fill"] < 2.5 * medians["siamfda: to .csv"]
 
 
 def test_start_to_first_box(timed):

@@ -12,6 +12,7 @@ import onnxruntime
 template = onnxruntime.InferenceSession("siamfda.template.onnx")
 search = onnxruntime.InferenceSession("siamfda.search.onnx")
 facts = {key: float(value) for key, value in search.get_modelmeta().custom_metadata_map.items()}
+search_size = search.get_inputs()[0].shape[-1]  # it differs between models
 
 
 def scale_of(size):
@@ -36,7 +37,7 @@ image += (facts["fade"] * (128 - image) * ~np.outer(inside_y, inside_x)).astype(
 
 while (frame := video.read()[1]) is not None:
     scale = scale_of(size)
-    cls, loc = search.run(None, {"search": crop(frame, centre, scale, 255, fill), "kernels": kernels})
+    cls, loc = search.run(None, {"search": crop(frame, centre, scale, search_size, fill), "kernels": kernels})
     score, hann = 1 / (1 + np.exp(-cls[0, 0])), np.hanning(cls.shape[-1])
     merit = (1 - facts["window"]) * score + facts["window"] * np.outer(hann, hann)
     row, column = np.unravel_index(merit.argmax(), merit.shape)

@@ -1,6 +1,8 @@
 """siamfda.track."""
 
 import gc
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -96,6 +98,12 @@ def test_leaving_the_loop_closes_the_source_and_the_outputs(clip, model, fill):
         assert our_threads() == before and list(held) == []
     finally:
         gc.enable()
+
+
+def test_a_loop_that_is_left_open_is_finished_at_exit(clip):
+    program = f"import siamfda; steps = iter(siamfda.track({str(clip)!r}, outputs='o.mp4')); next(steps)"
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+    assert count_frames("o.mp4") == 1
 
 
 def test_kept_steps_hold_no_frames_but_can_still_show_them(clip, model):

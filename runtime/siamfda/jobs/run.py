@@ -1,10 +1,11 @@
 """`siamfda.track`: everything that fda-run does with one source, as a Python call."""
 
+import atexit
 import os
 import threading
 import weakref
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,17 @@ from siamfda.video.opening import DEFAULT_TIMEOUT
 from siamfda.video.source import DEFAULT_RATE, END, START
 from siamfda.video.writer import VideoOptions, parse_size
 
+# Each loop's run. The keys are weak, so that leaving a loop drops its generator, which closes the source.
+_open_loops: "weakref.WeakKeyDictionary[Generator[Step, None, None], Run]" = weakref.WeakKeyDictionary()
+
+
+@atexit.register
+def _close_open_loops() -> None:
+    """A video can be finished only while its encoder's thread still runs."""
+    for loop in list(_open_loops):
+        with suppress(ValueError):  # another thread is inside it
+            loop.close()
+
 
 class Run:
     """A job that `track` has set up. Each loop over it tracks the source from its start."""
@@ -41,8 +53,6 @@ class Run:
     ) -> None:
         self._job, self._model, self._options = job, model, options
         self._progress, self._stop, self._operator = progress, stop or threading.Event(), operator
-        # Held weakly, so that leaving a loop drops its generator, which closes the source.
-        self._loops: weakref.WeakSet[Generator[Step, None, None]] = weakref.WeakSet()
         self.summary = Summary()  # of the latest loop
 
     def __repr__(self) -> str:
@@ -66,8 +76,9 @@ class Run:
 
     def close(self) -> None:
         """End any loop that is still open. A `for` statement needs no such call."""
-        for loop in list(self._loops):
-            loop.close()
+        for loop, run in list(_open_loops.items()):
+            if run is self:
+                loop.close()
 
     def __enter__(self) -> "Run":
         return self
@@ -77,7 +88,7 @@ class Run:
 
     def _loop(self, job: Job) -> Generator[Step, None, None]:
         loop = self._steps(job)
-        self._loops.add(loop)
+        _open_loops[loop] = self
         return loop
 
     def _steps(self, job: Job) -> Generator[Step, None, None]:
