@@ -45,6 +45,7 @@ def assert_whole(path, count, times):
     ("name", "codec", "options"),
     [
         *((f"a.{ending}", "libx264", B_FRAMES) for ending in ("mp4", "mkv", "ts", "avi", "flv", "h264")),
+        ("a.ts", "libx264", {"preset": "veryfast", "x264-params": "tff=1"}),
         ("a.hevc", "libx265", HEVC),
         ("a.avi", "mpeg4", {"bf": "2"}),
         ("a.avi", "mjpeg", {}),

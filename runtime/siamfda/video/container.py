@@ -25,7 +25,6 @@ MPEG4_PLACEHOLDER_BYTES = 8  # a packet this small stands for a frame that was n
 SYNC_BYTE = 0x47
 TRANSPORT_PACKETS = ((188, 0), (192, 0), (192, 4), (204, 0))  # their size, and the sync byte's place in them
 MOST_BYTES_CHECKED = 2**24
-PROGRESSIVE = 1  # FFmpeg's number for the field order; higher ones are interlaced
 # Before 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
@@ -101,6 +100,8 @@ class Container:
         self.raw = bool(self.input.format.flags & av.format.Flags.no_timestamps.value)
         own_rate = self.codec.framerate if self.raw else None
         self.rate = float(own_rate or stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
+        # Whether each half of an interlaced frame may have a packet of its own.
+        self.splits_fields = self.codec.name in ("h264", "hevc") and self.format != "avi"
         states_length = stream.frames < UNKNOWN_AVI_LENGTH
         self.count = stream.frames if states_length and stream.frames else None
         self.duration = self.input.duration / av.time_base if states_length and self.input.duration else None
@@ -115,9 +116,6 @@ class Container:
 
     def traits(self, live: bool = False) -> StreamTraits:
         codec = self.codec.codec
-        separate_fields = codec.name in ("h264", "hevc") and self.codec.field_order > PROGRESSIVE
-        whole_frames = self.format == "avi" or not separate_fields
-        known_codec = codec.intra_only or codec.canonical_name in ONE_PACKET_A_FRAME
         # FFmpeg counts an AVI's packets to time them, which only the file's index can check.
         unindexed_avi = self.format == "avi" and len(self.stream.index_entries) < (self.count or math.inf) / 4
         return StreamTraits(
@@ -125,8 +123,8 @@ class Container:
             rate=self.rate,
             has_stamps=not self.raw,
             stamps_outlast_damage=not self.raw and not unindexed_avi,
-            one_packet_a_frame=known_codec and whole_frames,
-            reorder_depth=self.codec.reorder_depth if whole_frames else 0,
+            one_packet_a_frame=codec.intra_only or codec.canonical_name in ONE_PACKET_A_FRAME,
+            reorder_depth=self.codec.reorder_depth,
             shows_every_loss=self.format in ("mov", *SKIP_DAMAGE_SILENTLY),
             lists_every_packet=self.format == "mov",
             live=live,

@@ -86,6 +86,8 @@ class Decoder:
     def _numbered(self, start: Position) -> Iterator[tuple[int, av.VideoFrame]]:
         timeline = self.timeline
         for decoded in self._decoded(start):
+            if decoded.interlaced_frame and self.container.splits_fields:
+                timeline.stop_counting_packets()
             if self._sought:
                 if decoded.pts is not None and decoded.pts < self._sought.stamp:
                     continue  # it is shown before the key frame, and needs earlier ones

@@ -68,7 +68,7 @@ class Timeline:
         self._waiting: list[int] = []  # a heap of the stamps of packets whose frames have not come
         self._passed_over: set[int] = set()  # those that the decoder was allowed to skip
         self._highest = -math.inf
-        self._unstamped = False
+        self._trusts_frames = False  # to have their own stamps, even if the packets' are in order
         self._first_key: int | None = None
         self._early_error: str | None = None
         self._corrupt_at: float | None = None
@@ -93,7 +93,7 @@ class Timeline:
     @property
     def stamps_are_in_stored_order(self) -> bool:
         """AVI times its packets, not its frames, and so do files that were made from raw streams."""
-        return self.traits.reorder_depth > 0 and not self.reordered and not self._unstamped
+        return self.traits.reorder_depth > 0 and not self.reordered and not self._trusts_frames
 
     @property
     def frames_waiting(self) -> int:
@@ -102,7 +102,7 @@ class Timeline:
     def expect(self, stamp: int | None, is_key: bool, loss: Loss | None, is_shown: bool = True) -> None:
         """A packet is on its way to the decoder."""
         if loss is Loss.UNCOUNTED:
-            self.countable, self._unstamped = False, self._unstamped or stamp is None
+            self.countable, self._trusts_frames = False, self._trusts_frames or stamp is None
         elif loss is Loss.NEW_CLOCK:
             self._corrupt_at = None
         elif loss and (self._first_key is not None or self.progress):
@@ -119,6 +119,10 @@ class Timeline:
             self._doubtful_packets, self._doubtful_until = self._doubtful_packets - 1, self._highest
         if is_shown and (self.progress is None or stamp > self.progress.stamp):
             heapq.heappush(self._waiting, stamp)
+
+    def stop_counting_packets(self) -> None:
+        """They may not stand for one frame each, so only the frames' own stamps tell anything."""
+        self.countable, self._trusts_frames = False, True
 
     def pass_over(self, stamp: int) -> None:
         """This packet's frame is not wanted, so it is no damage if it never comes."""
