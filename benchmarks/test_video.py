@@ -1,4 +1,4 @@
-"""Seeking in a long file, and writing video, each with tracking and against its yardstick."""
+"""Seeking in a long file and writing video, each against its yardstick, and how well blur covers a face."""
 
 import shutil
 import subprocess
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import siamfda
+from siamfda.boxes import Box
 from siamfda.check.scene import Scene
 from siamfda.frames.base import ArrayFrame
 from siamfda.jobs.loop import Pass, follow
@@ -17,8 +18,10 @@ from siamfda.labels.starts import Start
 from siamfda.video.canvas import YuvCanvas
 from siamfda.video.encoding import X264, encoder_threads
 from siamfda.video.opening import open_source
+from siamfda.video.privacy import Cover
 from siamfda.video.reader import Reader
 from siamfda.video.writer import VideoOptions, VideoWriter
+from tests.helpers import SEQUENCES, needs_sequences
 
 RATE = 30
 FAR_FRAME, SPAN = 18_000, 300
@@ -111,3 +114,15 @@ def test_writing(model, tmp_path, side_by_side, note):
     steps = {"siamfda": ours, "ffmpeg, plus tracking": theirs}
     written, yardstick = side_by_side("writing 1080p MP4", steps, 3, 1, per=WRITTEN_FRAMES).values()
     note(f"Writing 1080p takes {written / yardstick:.2f} times as long as ffmpeg plus tracking")
+
+
+@needs_sequences
+def test_blur_covers_a_face(model, note):
+    path = SEQUENCES / "otb15/David.mp4"
+    truth = [Box(*row) for row in np.loadtxt(path.with_suffix(".txt"), delimiter=",")]
+    cover, shares = Cover(), []
+    for step, face in zip(siamfda.track(path, truth[0], engine=model), truth, strict=True):
+        (area,) = cover.areas(step.frame, step.time, step.results)
+        shares.append(area.shared_area(face) / (face.w * face.h))
+    note(f"Blur covers {np.mean(shares):.2%} of David's true box, and at least {min(shares):.2%}")
+    assert np.mean(shares) >= 0.99

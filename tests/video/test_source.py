@@ -1,5 +1,7 @@
 """Positions in a source."""
 
+import subprocess
+import sys
 
 import pytest
 
@@ -18,3 +20,9 @@ def test_positions(text, expected):
 def test_what_is_no_position_is_refused(text):
     with pytest.raises(InputError, match="give a frame number"):
         Position.parse(text)
+
+
+def test_ffmpeg_and_pillow_are_loaded_only_for_sources_that_need_them():
+    modules = "siamfda.video.opening, siamfda.video.reader, siamfda.video.writer"
+    code = f"import sys, {modules}; print(sorted({{'av', 'PIL'}} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

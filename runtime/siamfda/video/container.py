@@ -11,7 +11,7 @@ import av
 
 from siamfda.errors import InputError
 from siamfda.frames.base import check_size
-from siamfda.video.source import DEFAULT_RATE, Timeouts
+from siamfda.video.source import DEFAULT_RATE, StalledError, Timeouts
 from siamfda.video.timeline import Loss, StreamTraits
 
 NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files as pictures
@@ -27,10 +27,6 @@ TRANSPORT_PACKETS = ((188, 0), (192, 0), (192, 4), (204, 0))  # their size, and 
 MOST_BYTES_CHECKED = 2**24
 # Before 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-
-
-class StalledError(InputError):
-    """A connection went silent."""
 
 
 class SeekError(Exception):

@@ -11,14 +11,7 @@ import cv2
 from siamfda.errors import InputError
 from siamfda.frames.base import ArrayFrame
 from siamfda.frames.yuv import Display
-from siamfda.video.container import StalledError
-from siamfda.video.source import (
-    DEFAULT_RATE,
-    Frames,
-    Position,
-    Source,
-    TimedFrame,
-)
+from siamfda.video.source import DEFAULT_RATE, Frames, Position, Source, StalledError, TimedFrame
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 0.5

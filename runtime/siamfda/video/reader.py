@@ -8,8 +8,6 @@ from contextlib import closing
 
 from siamfda.video.source import END, START, Position, Source, TimedFrame
 
-__all__ = ["END", "START", "Position", "Reader"]
-
 FRAMES_AHEAD = 4
 JOIN_SECONDS = 1.0  # a stalled connection is not waited for
 CATCH_UP_SPEED = 1.25  # of real time: the slowest that a burst of live frames is handed over

@@ -17,6 +17,10 @@ class DamageError(InputError):
     """Some frames could not be read. Those that could were given first, with their right numbers."""
 
 
+class StalledError(InputError):
+    """A connection went silent."""
+
+
 class TimedFrame(NamedTuple):
     number: int  # from 0; numbers are missing where frames were lost or dropped
     time: float  # seconds from the first frame
@@ -102,6 +106,3 @@ class Source(ABC):
 
     def stop(self) -> None:  # noqa: B027
         """Ask, from any thread, that `frames` wait no longer."""
-
-    def shots(self, start: int = 0) -> Frames:
-        return self.frames(start)

@@ -5,17 +5,10 @@ from contextlib import closing
 
 from siamfda._util.secrets import source_name
 from siamfda.errors import InputError
-from siamfda.video.container import Container, StalledError, is_timeout
+from siamfda.video.container import Container, is_timeout
 from siamfda.video.decoding import Decoder
 from siamfda.video.live import Reconnecting
-from siamfda.video.source import (
-    END,
-    START,
-    Frames,
-    Position,
-    SoundTrack,
-    Timeouts,
-)
+from siamfda.video.source import END, START, Frames, Position, SoundTrack, StalledError, Timeouts
 
 STALL_SHARE = 1 / 3  # of the time-out, after which a silent connection is made anew
 PLAYLISTS = ("hls", "dash")  # these come a segment at a time, with silence in between
