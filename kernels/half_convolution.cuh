@@ -13,6 +13,7 @@
 namespace siamfda {
 
 constexpr int kStepChannels = 64, kStepBytes = 128;  // of one row
+constexpr int kTilePadding = 8;  // floats after each row of the tile of sums
 constexpr int kSwizzleBytes = 1024;  // the alignment of a stage; as much again holds the barriers
 constexpr int kPrefetchSteps = 48;  // further ahead, weights would push activations out of L2
 
@@ -98,7 +99,7 @@ __device__ void accumulate(Ring<Rows, Columns> ring, int steps, float (&sums)[Co
 // The sums on their way out, over the ring. The halves of each pack of eight lie apart, so no banks conflict.
 template <int Columns>
 struct Tile {
-    static constexpr int pitch = Columns + 8, second_half = Columns / 2 + 4;
+    static constexpr int pitch = Columns + kTilePadding, second_half = Columns / 2 + 4;
     float* values;
 
     __device__ void write(const float (&sums)[Columns / 2]) const {

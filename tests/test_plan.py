@@ -112,9 +112,10 @@ def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, c
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-def test_a_plan_of_the_first_release_opens_whole(precision):
-    plan = read_plan(DATA / "format1.plan")
-    with zipfile.ZipFile(DATA / "format1.plan") as archive:
+@pytest.mark.parametrize("file", ["format1.plan", "lite-0.1.0.plan"])
+def test_a_plan_of_the_first_release_opens_whole(file, precision):
+    plan = read_plan(DATA / file)
+    with zipfile.ZipFile(DATA / file) as archive:
         assert dict(plan.members()) == {name: archive.read(name) for name in archive.namelist()}
     with siamfda.Model(plan, device="cpu", precision=precision) as model:
         assert_maps(run_crops(model.backend, *plan.samples[:2]), plan.samples[2:], precision)

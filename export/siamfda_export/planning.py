@@ -40,8 +40,11 @@ def run_network(network: Network, templates: np.ndarray, searches: np.ndarray) -
     return [maps.contiguous().numpy() for maps in network(*crops)]
 
 
-def untrained_network(config: Config) -> Network:
-    """Seeded noise in which every block shapes the maps, with batch norms that keep activations near 1."""
+def untrained_network(config: Config, backbone: torch.nn.Module | None = None) -> Network:
+    """Seeded noise in which every block shapes the maps, with batch norms that keep activations near 1.
+
+    A given `backbone`, which should be in evaluation mode, takes the place of the untrained one.
+    """
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
         network = Network(config)
@@ -53,6 +56,8 @@ def untrained_network(config: Config) -> Network:
             if gives_sides:
                 weight.mul_(0.2)
                 bias.fill_(3.4)  # about 30 pixels to each side
+        if backbone is not None:
+            network.add_module("backbone", backbone)
         run_network(network, *sample_crops(config.geometry))
     return network.eval()
 

@@ -1,3 +1,5 @@
+#include <cuda_runtime.h>
+
 #include "../correlation.cuh"
 #include "../softmax_pool.cuh"
 #include "launch.h"
@@ -5,7 +7,11 @@
 namespace siamfda {
 namespace {
 
-constexpr int kThreads = 128;
+cudaLaunchConfig_t grid(int blocks, int batch, int threads, cudaStream_t stream) {
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(blocks, batch), config.blockDim = dim3(threads), config.stream = stream;
+    return config;
+}
 
 template <typename T>
 cudaError_t correlate(const void* search, const void* kernels, void* out, int batch, int size, int kernel_size,
@@ -14,19 +20,19 @@ cudaError_t correlate(const void* search, const void* kernels, void* out, int ba
     const int result = size - kernel_size + 1;
     const int packs = (channels / Pack<T>::size + kStripPacks - 1) / kStripPacks * kStripPacks;
     const int threads = result * ((result + kStrip - 1) / kStrip) * packs;
-    const auto kernel = kernel_size == 3 ? correlation<T, 3> : correlation<T, 5>;
-    kernel<<<dim3((threads + kThreads - 1) / kThreads, batch), kThreads, 0, stream>>>(
-        static_cast<const T*>(search), static_cast<const T*>(kernels), static_cast<T*>(out), size, channels);
-    return cudaGetLastError();
+    const auto config = grid((threads + kThreads - 1) / kThreads, batch, kThreads, stream);
+    return cudaLaunchKernelEx(&config, kernel_size == 3 ? correlation<T, 3> : correlation<T, 5>,
+                              static_cast<const T*>(search), static_cast<const T*>(kernels), static_cast<T*>(out), size,
+                              channels);
 }
 
 template <typename T>
 cudaError_t pool(const void* t, const float* weight, void* out, int batch, int positions, int channels,
                  cudaStream_t stream) {
-    if (channels % Pack<T>::size || channels > 32 * Pack<T>::size) return cudaErrorInvalidValue;
-    softmax_pool<T><<<dim3(1, batch), kPoolThreads, 0, stream>>>(static_cast<const T*>(t), weight,
-                                                                 static_cast<T*>(out), positions, channels);
-    return cudaGetLastError();
+    if (channels % Pack<T>::size || channels > kPoolPacks * Pack<T>::size) return cudaErrorInvalidValue;
+    const auto config = grid(1, batch, kPoolThreads, stream);
+    return cudaLaunchKernelEx(&config, softmax_pool<T>, static_cast<const T*>(t), weight, static_cast<T*>(out),
+                              positions, channels);
 }
 
 }  // namespace

@@ -7,8 +7,6 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
-#include <map>
-#include <tuple>
 #include <vector>
 
 #define __global__
@@ -57,16 +55,15 @@ inline void run_together(const Thread& thread) {
     }
 }
 
-// For each kernel, what copies its arguments out of cuLaunchKernel's array.
-inline std::map<void*, std::function<Thread(void**)>> binders;
-
-template <typename... Arguments>
-bool enrol(void (*kernel)(Arguments...)) {
-    binders[reinterpret_cast<void*>(kernel)] = [kernel](void** next) -> Thread {
-        std::tuple<Arguments...> values{*static_cast<Arguments*>(*next++)...};
-        return [=] { std::apply(kernel, values); };
-    };
-    return true;
+// Threads that meet at barriers must run `together`; others are quicker one after another.
+inline void run_grid(const Thread& thread, unsigned blocks, unsigned batch, unsigned threads, bool together) {
+    blockDim = {threads, 1};
+    for (blockIdx.y = 0; blockIdx.y < batch; ++blockIdx.y) {
+        for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
+            if (together) run_together(thread);
+            for (threadIdx.x = 0; !together && threadIdx.x < threads; ++threadIdx.x) thread();
+        }
+    }
 }
 
 }  // namespace host
@@ -81,29 +78,3 @@ inline float __shfl_xor_sync(unsigned, float value, int distance) {
     __syncthreads();
     return value;
 }
-
-extern "C" host::Thread* bind_kernel(void* kernel, void** arguments) {
-    return new host::Thread(host::binders.at(kernel)(arguments));
-}
-
-extern "C" void run_kernel(host::Thread* thread, unsigned blocks, unsigned batch, unsigned threads, bool together) {
-    blockDim = {threads, 1};
-    for (blockIdx.y = 0; blockIdx.y < batch; ++blockIdx.y) {
-        for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
-            if (together) host::run_together(*thread);
-            for (threadIdx.x = 0; !together && threadIdx.x < threads; ++threadIdx.x) (*thread)();
-        }
-    }
-}
-
-// The one symbol through which cuda-bindings finds every driver function.
-extern "C" {
-void* (*find_function)(const char*);
-int cuGetProcAddress_v2(const char* name, void** function, int, unsigned long long, void*) {
-    *function = find_function(name);
-    return 0;
-}
-}
-
-// All that cuDNN's frontend needs of cuDNN to validate a graph.
-extern "C" size_t cudnnGetVersion() { return 91900; }

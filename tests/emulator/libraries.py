@@ -1,7 +1,9 @@
 """Stand-ins for what cuDNN and TensorRT do on a device. cuDNN's real frontend validates graphs."""
 
 import sys
+from collections import defaultdict
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import cudnn
@@ -10,6 +12,8 @@ import torch
 from cuda import pathfinder
 
 from siamfda.backends.onnxruntime.session import Session
+from siamfda.graphs.editing import parse
+from siamfda.graphs.standard import to_standard
 from tests.emulator.driver import view
 
 
@@ -80,51 +84,68 @@ def install_cudnn(driver):
 
 
 def install_tensorrt(driver):
-    """An engine is its ONNX graph, and ONNX Runtime runs it."""
+    """An engine is its ONNX graph, and ONNX Runtime runs it.
+
+    A test makes a step fail by adding a word to `failing[step]`: graphs that hold the word fail there.
+    """
+    failing, builds = defaultdict(list), []
+
+    def fails(step, content):
+        return any(word.encode() in content for word in failing[step])
 
     class Engine:
         def __init__(self, content):
-            self.session, self.addresses = Session(content, 1).native, {}
-            self.shapes = {
-                value.name: value.shape for value in (*self.session.get_inputs(), *self.session.get_outputs())
-            }
+            to_standard(model := parse(content))  # in place of the plugins
+            self.content, self.session, self.addresses = content, Session(model.SerializeToString(), 1), {}
+            values = (*self.session.native.get_inputs(), *self.session.native.get_outputs())
+            self.shapes = {value.name: value.shape for value in values}
             self.num_io_tensors, self.get_tensor_shape = len(self.shapes), self.shapes.get
-            self.get_tensor_name, self.set_tensor_address = (
-                list(self.shapes).__getitem__,
-                self.addresses.__setitem__,
-            )
+            self.get_tensor_name = list(self.shapes).__getitem__
+            self.set_tensor_address = self.addresses.__setitem__
+
+        def get_tensor_mode(self, name):
+            return "output" if name in self.session.outputs else "input"
 
         def create_execution_context(self):
             return self
 
         def execute_async_v3(self, stream):
-            driver.submit(stream, self.compute)
-            return True
+            if not fails("check", self.content):
+                driver.submit(stream, self.compute)
+            return not fails("enqueue", self.content)
 
         def compute(self):
             arrays = {
-                name: view(address, self.shapes[name], np.float32) for name, address in self.addresses.items()
+                name: view(self.addresses[name], shape, np.float32) for name, shape in self.shapes.items()
             }
-            feeds = {value.name: arrays[value.name] for value in self.session.get_inputs()}
-            for value, result in zip(self.session.get_outputs(), self.session.run(None, feeds), strict=True):
-                arrays[value.name][...] = result
+            results = self.session.run(*(arrays[name] for name in self.session.inputs))
+            for name, result in zip(self.session.outputs, results, strict=True):
+                arrays[name][...] = result
+
+    def build(network, config):
+        builds.append(len(network[0]))
+        return None if fails("build", network[0]) else network[0]
 
     builder = SimpleNamespace(
         create_network=lambda flags: [],
         create_builder_config=lambda: SimpleNamespace(clear_flag=lambda flag: None),
-        build_serialized_network=lambda network, config: network[0],
+        build_serialized_network=build,
     )
     sys.modules["tensorrt"] = type(sys)("tensorrt")
     vars(sys.modules["tensorrt"]).update(
+        failing=failing,
+        builds=builds,
         __version__="11.1.0",
         ILogger=type("ILogger", (), {}),
         Builder=lambda logger: builder,
         BuilderFlag=SimpleNamespace(TF32=0),
         NetworkDefinitionCreationFlag=SimpleNamespace(STRONGLY_TYPED=1),
+        TensorIOMode=SimpleNamespace(OUTPUT="output"),
         OnnxParser=lambda network, logger: SimpleNamespace(
             parse=lambda content: network.append(content) or True
         ),
         Runtime=lambda logger: SimpleNamespace(
             deserialize_cuda_engine=lambda content: Engine(content) if content[:1] == b"\x08" else None
         ),
+        get_plugin_registry=lambda: SimpleNamespace(load_library=lambda path: Path(path).read_bytes()),
     )

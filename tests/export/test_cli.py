@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 import siamfda
+from siamfda.backends.verify import run_crops
 from siamfda.plan import BUNDLED, Plan, read_plan
 from siamfda.settings import PRESETS
+from siamfda_export import footage
 from siamfda_export.cli import main as export
-from tests.helpers import DATA, assert_refused, words, write_clip, write_video
+from tests.helpers import DATA, assert_maps, assert_refused, words, write_clip, write_video
 
 
 def test_the_bundled_model_exports_and_tracks_without_torch():
@@ -32,17 +34,63 @@ def test_blank_footage_is_named_as_the_cause_of_a_bad_calibration(capfd):
     assert not Path("siamfda.plan").exists()
 
 
-def test_int8_and_settings_reach_the_plan():
-    options = words(
-        "--weights", DATA / "starter.safetensors", "--int8", "--calibrate", write_clip(Path("a.mp4"), 4)
-    )
-    assert export([*options, "--settings", "otb", "--device", "cpu"]) == 0
-    assert read_plan("siamfda.plan").settings == PRESETS["otb"]
-    assert siamfda.Model("siamfda.plan", device="cpu", precision="int8").backend.precision == "int8"
+@pytest.fixture
+def few_frames(monkeypatch):
+    monkeypatch.setattr(footage, "FRAMES", 6)
 
 
-def test_an_interrupted_export_leaves_the_old_plan_whole(monkeypatch, tmp_path):
-    Path("siamfda.plan").write_bytes(b"old")
+def test_int8_and_settings_reach_the_plan(few_frames):
+    options = words("--int8", "--calibrate", write_clip(Path("a.mp4"), 4), "--settings", "otb")
+    assert export([*options, "--device", "cpu"]) == 0
+    plan = read_plan("siamfda.plan")
+    assert plan.settings == PRESETS["otb"] and plan.int8 and plan.ranges != read_plan().ranges
+    assert b"QuantizeLinear" in Path("siamfda.search.onnx").read_bytes()
+
+
+def test_a_released_checkpoint_exports_as_documented_and_keeps_int8(few_frames, capfd):
+    import torch
+    from safetensors.torch import load_file
+
+    state = load_file(DATA / "starter.safetensors")  # and around it, what release 0.1.0's fda-train wrote
+    rest = {"network": state, "optimizer": {"state": {}, "param_groups": []}, "position": {"pairs": 1}}
+    torch.save({"format": 1, "state_dict": state, **rest}, "checkpoint.pt")
+    assert export(["--weights", "checkpoint.pt", "--fp16", "--device", "cpu"]) == 0
+    assert "engines" not in capfd.readouterr().err
+    crops, expected = np.load(DATA / "siamfda_expected.npz"), np.load(DATA / "starter_expected.npz")
+    for precision in ("fp32", "int8"):
+        with siamfda.Model("siamfda.plan", device="cpu", precision=precision) as model:
+            maps = run_crops(model.backend, crops["template"], crops["search"])
+            assert_maps(maps, (expected["cls"], expected["loc"]), precision)
+            assert model.plan.int8
+    assert export(["--weights", "siamfda.plan", "--no-int8", "-o", "plain.plan", "--device", "cpu"]) == 0
+    assert siamfda.Model("plain.plan", device="cpu").backend.precision == "fp32"
+
+
+def test_the_joint_head_exports_in_every_precision(oracles, few_frames):
+    from siamfda_export.checkpoint import save_weights
+    from siamfda_export.planning import untrained_network
+
+    # Untrained backbones magnify any rounding, so this one is the starter's.
+    network = untrained_network(oracles("joint").network.config, oracles("starter").network.backbone)
+    save_weights(network, Path("joint.safetensors"))
+    assert export(["--weights", "joint.safetensors", "--fp16", "--int8", "--device", "cpu"]) == 0
+    with siamfda.Model("siamfda.plan", device="cpu", precision="int8") as model:
+        maps = run_crops(model.backend, *model.plan.samples[:2])
+        assert_maps(maps, model.plan.samples[2:], "int8")
+        assert maps.features.shape == (2, 32, 13, 13)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.h264"])
+def test_calibration_samples_the_whole_video(few_frames, name):
+    video = write_video(Path(name), [np.full((32, 32, 3), 4 * index, np.uint8) for index in range(60)])
+    numbers = [frame.mean_colour[1] / 4 for frame in footage.video_frames(str(video))]
+    assert numbers == pytest.approx([0, 10, 20, 30, 40, 50], abs=1.5)
+
+
+def test_an_interrupted_export_leaves_the_old_files_whole(monkeypatch, tmp_path):
+    files = [Path(f"siamfda.{ending}") for ending in ("plan", "template.onnx", "search.onnx")]
+    for file in files:
+        file.write_bytes(b"old")
 
     def interrupted(_):
         yield "manifest.json", b"{}"
@@ -50,7 +98,7 @@ def test_an_interrupted_export_leaves_the_old_plan_whole(monkeypatch, tmp_path):
 
     monkeypatch.setattr(Plan, "members", interrupted)
     assert export(["--device", "cpu"]) == 130
-    assert Path("siamfda.plan").read_bytes() == b"old" and not list(tmp_path.glob(".*"))
+    assert {file.read_bytes() for file in files} == {b"old"} and not list(tmp_path.glob(".*"))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from siamfda.errors import NotInstalledError
+from tests.gpu.loading import load
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -23,3 +24,9 @@ def emulated(request):
     return getattr(request.config, "emulated_driver", None) or pytest.skip(
         "needs a GPU that can be made to fail"
     )
+
+
+@pytest.fixture(scope="session", params=["cudnn", "tensorrt"])
+def batched(request):
+    with load(max_batch=3, backend=request.param, precision="fp32") as model:
+        yield model

@@ -2,25 +2,28 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import onnx
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import helper
+from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 import siamfda
 from siamfda.backends.onnxruntime.blocked import to_blocked
 from siamfda.backends.onnxruntime.cpu_forms import channel_block
+from siamfda.backends.onnxruntime.cpu_int8 import to_cpu_int8
 from siamfda.backends.onnxruntime.session import Session
 from siamfda.backends.verify import relative_error, run_crops
 from siamfda.check import references
 from siamfda.frames.base import ArrayFrame
 from siamfda.graphs import fused
-from siamfda.graphs.editing import Builder, parse
+from siamfda.graphs.byte_input import pad_to_four_channels
+from siamfda.graphs.editing import Builder, attributes, constants, parse
 from siamfda.graphs.forms import graph_form
 from siamfda.graphs.int8 import quantise_filter
 from siamfda.plan import GRAPHS, read_plan
@@ -84,13 +87,15 @@ def run_form(plan, crops, **form):
 
 
 @pytest.mark.parametrize("standard", [True, False], ids=["standard", "fused"])
-@pytest.mark.parametrize("name", ["siamfda", "siamban", "starter"])
+@pytest.mark.parametrize("name", ["siamfda", "siamban", "starter", "joint"])
 def test_both_forms_match_the_oracle(oracles, name, standard):
     oracle = oracles(name)
     assert_maps(run_form(oracle.plan, oracle.crops, standard=standard), oracle.maps)
 
 
-@pytest.mark.parametrize(("name", "standard"), [("siamfda", False), ("starter", False), ("starter", True)])
+@pytest.mark.parametrize(
+    ("name", "standard"), [("siamfda", False), ("starter", False), ("starter", True), ("joint", False)]
+)
 def test_fp16_matches_the_oracle(oracles, name, standard):
     oracle = oracles(name)
     maps = run_form(oracle.plan, oracle.crops, precision="fp16", standard=standard)
@@ -107,7 +112,7 @@ def test_three_different_templates_batch(oracles, form):
     assert_maps(run_form(oracle.plan, crops, **form), map(np.concatenate, zip(*alone, strict=True)))
 
 
-@pytest.mark.parametrize("name", ["siamfda", "starter"])
+@pytest.mark.parametrize("name", ["siamfda", "starter", "joint"])
 def test_the_cpu_backend_matches_the_oracle(oracles, name):
     oracle = oracles(name)
     with siamfda.Model(oracle.plan, device="cpu") as model:
@@ -167,11 +172,16 @@ def test_calibration_keeps_fp32_to_the_bit_and_int8_close(oracles, name):
     assert_maps(cpu_maps(calibrated, "int8"), plan.samples[2:], "int8")
 
 
-def test_unsigned_weights_give_the_same_int8_maps(monkeypatch):
+@pytest.mark.parametrize("dot_products", [False, True])
+def test_int8_weights_cannot_saturate_a_cpu_without_dot_products(dot_products):
     plan = read_plan()
-    usual = cpu_maps(plan, "int8")
-    monkeypatch.setattr("siamfda.backends.cpu_features.instruction_sets", lambda: ())
-    assert max(map(relative_error, cpu_maps(plan, "int8"), usual)) < 0.02
+    model = graph_form(plan, "search", batch=1, standard=False)
+    pad_to_four_channels(model)
+    to_cpu_int8(model, plan.ranges, dot_products)
+    stored = {name: numpy_helper.to_array(tensor) for name, tensor in constants(model).items()}
+    filters = [stored.get(node.input[3]) for node in model.graph.node if node.op_type == "QLinearConv"]
+    dense = [np.abs(weight).max() for weight in filters if weight is not None and weight.shape[1] > 1]
+    assert len(dense) > 20 and set(dense) == {127 if dot_products else 64}
 
 
 def test_one_huge_channel_does_not_spoil_int8():
@@ -197,7 +207,26 @@ def test_a_kernels_rounding_errors_cancel(seed, side):
 def test_the_portable_int8_form_stays_close():
     plan = read_plan()
     assert_maps(run_form(plan, plan.samples[:2], precision="int8"), plan.samples[2:], "int8")
-    assert any(node.op_type == "QuantizeLinear" for node in graph_form(plan, "search", "int8").graph.node)
+    model = graph_form(plan, "search", "int8")
+    convs, stored = [node for node in model.graph.node if node.op_type == "Conv"], constants(model)
+    assert sum(node.input[1] not in stored for node in convs) > 20
+    # TensorRT finds no INT8 for depthwise convolutions.
+    assert all(node.input[1] in stored for node in convs if attributes(node).get("group", 1) >= 32)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_opencv_runs_the_onnx_files(precision):
+    plan = read_plan()
+    template, search = (
+        cv2.dnn.readNetFromONNX(
+            np.frombuffer(graph_form(plan, name, precision).SerializeToString(), np.uint8)
+        )
+        for name in GRAPHS
+    )
+    template.setInput(planar(plan.samples.template[:1]))
+    search.setInput(template.forward(), "kernels")
+    search.setInput(planar(plan.samples.search[:1]), "search")
+    assert_maps(search.forward(["cls", "loc"]), [maps[:1] for maps in plan.samples[2:]], precision)
 
 
 def test_export_folds_and_merges(oracles):
@@ -242,7 +271,7 @@ def test_winograd_equals_the_convolution(size, dilation, padded, groups, native)
     assert relative_error(open_session(model, 1).run(None, {"x": x, **filters})[0], expected) < 1e-5
 
 
-@pytest.mark.parametrize("name", ["siamfda", "starter"])
+@pytest.mark.parametrize("name", ["siamfda", "joint"])
 def test_a_cpu_without_blocked_operators_matches_the_oracle(oracles, monkeypatch, name):
     monkeypatch.setattr("siamfda.backends.onnxruntime.cpu_forms.channel_block", lambda: 1)
     monkeypatch.setenv("SIAMFDA_CACHE", "cache")

@@ -20,7 +20,8 @@ def has_int8_dot_products() -> bool:
 
 
 def has_fast_int8() -> bool:
-    return has_int8_dot_products()
+    """Whether INT8 beats FP32. With AVX2 alone it does so by way of narrower weights."""
+    return has_int8_dot_products() or "AVX2" in instruction_sets()
 
 
 def has_fast_bf16() -> bool:

@@ -78,7 +78,7 @@ def verify(backend: Backend, plan: Plan) -> float:
             if error > tolerance:
                 raise MismatchError(
                     f"{backend.name} failed its check: its {backend.precision} {name} map at batch {batch} "
-                    f"is off by {error:.2g}, and {tolerance:g} is allowed; choose another backend or precision"
+                    f"is off by {error:.2g}, and {tolerance:g} is allowed; try another backend or precision"
                 )
             worst = max(worst, error)
     return worst

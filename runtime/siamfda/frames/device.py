@@ -1,15 +1,16 @@
 """A frame that is already on a GPU: anything with `__cuda_array_interface__`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import cv2
 import numpy as np
 from cuda.bindings import driver
 
 from siamfda.cuda.device import Current, call, capture_lock, gpu_count
-from siamfda.errors import InputError
-from siamfda.frames.base import ArrayFrame, Frame, check_layout
+from siamfda.errors import DeviceError, InputError
+from siamfda.frames.base import ArrayFrame, Frame, check_layout, thumbnail_size
 
 
 class DeviceFrame(Frame):
@@ -73,3 +74,40 @@ class DeviceFrame(Frame):
             first = self.address + top * self.strides[0] + left * self.strides[1] - before
             call(driver.cuMemcpyDtoH, span.ctypes.data, first, span.nbytes)
         return ArrayFrame(np.ndarray(shape, np.uint8, span, before, self.strides)).pixels()
+
+    def thumbnail(self, step: int, colour: bool = False) -> np.ndarray:
+        """Downloads only the one or two rows at the middle of each row of cells."""
+        columns, rows = thumbnail_size(self, step)
+        if min(self.width, self.height) >= step and self.strides[0] >= self.width * self.strides[1]:
+            with suppress(DeviceError):
+                middles = [self._rows(first, step, rows) for first in sorted({(step - 1) // 2, step // 2})]
+                kept = np.stack(middles, 1).reshape(-1, self.width, self.channels)[:, : columns * step]
+                return ArrayFrame(cv2.resize(kept, (columns, rows))).thumbnail(1, colour)
+        return super().thumbnail(step, colour)
+
+    def _rows(self, first: int, step: int, count: int) -> np.ndarray:
+        """[count, width, channels] of every `step`th row."""
+        row, pixel, channel = self.strides
+        start = self.address + first * row
+        if abs(channel) >= pixel:  # separate planes
+            span = (self.width - 1) * pixel + 1
+            planes = [
+                self._copy(start + index * channel, step * row, span, count) for index in range(self.channels)
+            ]
+            return np.dstack(planes)[:, ::pixel]
+        reach = (self.channels - 1) * channel
+        before, span = max(-reach, 0), (self.width - 1) * pixel + abs(reach) + 1
+        copied = self._copy(start - before, step * row, span, count)
+        return np.ndarray(
+            (count, self.width, self.channels), np.uint8, copied, before, (span, pixel, channel)
+        )
+
+    def _copy(self, address: int, pitch: int, span: int, count: int) -> np.ndarray:
+        """`count` runs of `span` bytes, which start `pitch` apart."""
+        runs, copy, kinds = np.empty((count, span), np.uint8), driver.CUDA_MEMCPY2D(), driver.CUmemorytype
+        copy.srcMemoryType, copy.srcDevice, copy.srcPitch = kinds.CU_MEMORYTYPE_DEVICE, address, pitch
+        copy.dstMemoryType, copy.dstHost, copy.dstPitch = kinds.CU_MEMORYTYPE_HOST, runs.ctypes.data, span
+        copy.WidthInBytes, copy.Height = span, count
+        with self._in_its_context():
+            call(driver.cuMemcpy2D, copy)
+        return runs

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from siamfda.graphs.editing import Builder, constants, rewrite
+from siamfda.graphs.editing import Builder, attributes, constants, rewrite
 from siamfda.plan import Ranges
 
 Grid = tuple[np.ndarray, np.ndarray]  # scale and zero point
@@ -22,7 +22,7 @@ def unsigned_grid(low: float, high: float) -> Grid:
     return np.array(scale, np.float32), np.array(round(-low / scale), np.uint8)
 
 
-def _round_taps(taps: np.ndarray) -> np.ndarray:
+def _round_taps(taps: np.ndarray, top: int) -> np.ndarray:
     """So that each kernel's errors cancel. Neighbouring pixels are alike, so their sum is what shows."""
     nearest = np.rint(taps)
     if taps.shape[-1] == 1:
@@ -30,16 +30,18 @@ def _round_taps(taps: np.ndarray) -> np.ndarray:
     excess = np.rint((taps - nearest).sum(-1, keepdims=True))
     cost = np.sign(excess) * (nearest - taps)  # of rounding each tap the other way
     limit = np.take_along_axis(np.sort(cost), np.abs(excess).astype(int) - 1, -1)
-    return (nearest + np.sign(excess) * (cost <= limit)).clip(-127, 127)
+    return (nearest + np.sign(excess) * (cost <= limit)).clip(-top, top)
 
 
-def quantise_filter(weight: np.ndarray, bias: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, Grid]:
-    """Levels, and a grid for each output channel. `step` is the input's."""
+def quantise_filter(
+    weight: np.ndarray, bias: np.ndarray, step: np.ndarray, top: int = 127
+) -> tuple[np.ndarray, Grid]:
+    """Levels from -`top` to `top`, and a grid for each output channel. `step` is the input's."""
     # The floor keeps the bias of a dead channel within 32 bits.
-    scale = np.maximum(np.abs(weight).max((1, 2, 3)) / 127, np.abs(bias) / step / 2**30 + 1e-12).astype(
+    scale = np.maximum(np.abs(weight).max((1, 2, 3)) / top, np.abs(bias) / step / 2**30 + 1e-12).astype(
         np.float32
     )
-    levels = _round_taps(weight.reshape(*weight.shape[:2], -1) / scale[:, None, None])
+    levels = _round_taps(weight.reshape(*weight.shape[:2], -1) / scale[:, None, None], top)
     return levels.reshape(weight.shape).astype(np.int8), (scale, np.zeros(len(weight), np.int8))
 
 
@@ -48,13 +50,19 @@ def activated(model: onnx.ModelProto) -> dict[str, str]:
     return {node.input[0]: node.output[0] for node in model.graph.node if node.op_type == "Relu"}
 
 
+def _has_groups_in_fours(node: onnx.NodeProto, weight: np.ndarray) -> bool:
+    """TensorRT 8.6 has no INT8 for other groups, and later releases often find none for depthwise ones."""
+    groups = attributes(node).get("group", 1)
+    return groups == 1 or (weight.shape[1] % 4 == 0 and len(weight) // groups % 4 == 0)
+
+
 def to_int8(model: onnx.ModelProto, ranges: Ranges) -> None:
     """A convolution runs in INT8 if its input and its output, after any ReLU, both have a range.
 
-    The grids are symmetric and the weights are floats, as TensorRT asks.
+    The grids are symmetric and the weights are floats, as TensorRT asks. Each reader of a tensor has its
+    own pair of nodes, since OpenCV 5.1 fails on a pair that is shared.
     """
     weights, after_relu = constants(model), activated(model)
-    rounded: dict[str, str] = {}
 
     def round_trip(builder: Builder, tensor: str | np.ndarray, grid: Grid, **options: Any) -> str:
         levels = builder.add("QuantizeLinear", tensor, *grid, **options)
@@ -64,12 +72,13 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges) -> None:
         source, result = node.input[0], node.output[0]
         if node.op_type == "Conv" and source in ranges and after_relu.get(result, result) in ranges:
             weight, bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
-            levels, grid = quantise_filter(weight, bias, signed_grid(*ranges[source])[0])
-            node.input[1] = round_trip(builder, levels * grid[0][:, None, None, None], grid, axis=0)
-        for name in node.input:
-            if name in ranges and name not in rounded:
-                rounded[name] = round_trip(builder, name, signed_grid(*ranges[name]))
-        node.input[:] = [rounded.get(name, name) for name in node.input]
+            if _has_groups_in_fours(node, weight):
+                levels, grid = quantise_filter(weight, bias, signed_grid(*ranges[source])[0])
+                node.input[1] = round_trip(builder, levels * grid[0][:, None, None, None], grid, axis=0)
+        node.input[:] = [
+            round_trip(builder, name, signed_grid(*ranges[name])) if name in ranges else name
+            for name in node.input
+        ]
         return False
 
     rewrite(model, "int8/", replace)

@@ -14,9 +14,8 @@ from siamfda.cuda.launches import FLOAT_COLUMNS, TILINGS, Launch, Tiling
 from siamfda.cuda.sources import constants
 
 FLOAT_ROWS, FLOAT_DEPTH = constants("kFloatRows", "kDepth")
-STEP_CHANNELS, STEP_BYTES, SWIZZLE_BYTES = constants("kStepChannels", "kStepBytes", "kSwizzleBytes")
-RESERVED_BYTES = 2 * SWIZZLE_BYTES
-TILE_PADDING = 8  # floats after each row of the tile of sums, as in half_convolution.cuh
+STEP_CHANNELS, STEP_BYTES, TILE_PADDING = constants("kStepChannels", "kStepBytes", "kTilePadding")
+RESERVED_BYTES = 2 * constants("kSwizzleBytes")[0]  # to align the stages, and for the barriers
 # With the first, the next layer's blocks fit beside these and start early; the second has the deeper ring.
 SHARED_BUDGETS = (113 << 10, SHARED_BYTES)
 MAX_STAGES = 12

@@ -30,7 +30,7 @@ def cpu_form(plan: Plan, graph: str, int8: bool, features: bool) -> tuple[bytes,
     filters = []
     if int8:
         pad_to_four_channels(model)
-        to_cpu_int8(model, plan.ranges, signed_weights=cpu_features.has_int8_dot_products())
+        to_cpu_int8(model, plan.ranges, dot_products=cpu_features.has_int8_dot_products())
     else:
         if graph == "search":
             filters = list(to_blocked(model, channel_block()).values())

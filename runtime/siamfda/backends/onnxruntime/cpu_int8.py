@@ -17,15 +17,17 @@ from siamfda.graphs.int8 import Grid, activated, quantise_filter, unsigned_grid
 from siamfda.plan import Ranges
 
 LAST, FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+# Without dot products, x86 adds two products of a byte and a weight in 16 bits, and 2 × 255 × 64 just fits.
+NARROW_TOP = 64
 
 
 class _Quantised:
     """A tensor has up to three forms, each made when it is first read: bytes, float rows and planes."""
 
-    def __init__(self, model: onnx.ModelProto, ranges: Ranges, signed_weights: bool) -> None:
+    def __init__(self, model: onnx.ModelProto, ranges: Ranges, dot_products: bool) -> None:
         self.shapes, self.weights, self.after_relu = shapes(model), constants(model), activated(model)
         self.grids = {name: unsigned_grid(*limits) for name, limits in ranges.items()}
-        self.signed_weights = signed_weights
+        self.dot_products = dot_products
         image = model.graph.input[0].name
         self.grids[image] = unsigned_grid(0, 255)
         self.bytes, self.rows = {image: image}, dict[str, str]()
@@ -83,9 +85,12 @@ class _Quantised:
 
         if op == "Conv":
             weight, bias = (numpy_helper.to_array(self.weights[name]) for name in rest)
-            levels, (scale, zero) = quantise_filter(weight, bias, step := self.grids[first][0])
-            if not self.signed_weights:
-                levels, zero = (array.view(np.uint8) ^ np.uint8(128) for array in (levels, zero))
+            depthwise = weight.shape[:2] == (
+                self.shapes[first][0],
+                1,
+            )  # these are widened before they multiply
+            top, step = 127 if self.dot_products or depthwise else NARROW_TOP, self.grids[first][0]
+            levels, (scale, zero) = quantise_filter(weight, bias, step, top)
             whole = np.rint(bias / (step * scale)).astype(np.int32)
             return convolve(levels, scale, zero, bias=(whole,), **attributes(node))
         if op == fused.CORRELATION:
@@ -122,11 +127,8 @@ class _Quantised:
         return None
 
 
-def to_cpu_int8(model: onnx.ModelProto, ranges: Ranges, signed_weights: bool) -> None:
-    """For the fused form at a batch of one. The graph then takes a crop as uint8, channels last.
-
-    Signed weights are three times quicker, but on an x86 CPU without VNNI their products saturate.
-    """
-    rewrite(model, "int8/", _Quantised(model, ranges, signed_weights).replace)
+def to_cpu_int8(model: onnx.ModelProto, ranges: Ranges, dot_products: bool) -> None:
+    """For the fused form at a batch of one. The graph then takes a crop as uint8, channels last."""
+    rewrite(model, "int8/", _Quantised(model, ranges, dot_products).replace)
     import_domain(model, CONTRIB)
     declare_bytes(model)
