@@ -16,7 +16,7 @@ from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network, read_state
 from siamfda_export.cli import main as export
 from siamfda_export.config import SIAMFDA
 from siamfda_export.network import Network
-from siamfda_train import loop
+from siamfda_train import loop, setup
 from siamfda_train.cli import main
 from siamfda_train.freezing import set_stage
 from siamfda_train.optimizer import learning_rate
@@ -25,6 +25,13 @@ from siamfda_train.start import IMAGENET_MEAN, IMAGENET_STD, load_imagenet
 from tests.helpers import DATA, assert_refused, command, execute, free_port, posix_only, read_rows, write_clip
 
 LOG = Path("run/log.csv")
+
+
+@pytest.fixture(autouse=True)
+def few_extra_pairs(monkeypatch):
+    """The contact sheet and the validation pairs would take longer than these runs."""
+    monkeypatch.setattr(setup, "VALIDATION_BATCHES", 1)
+    monkeypatch.setattr(setup, "SHEET_ROWS", 1)
 
 
 def arguments(recipe, *settings):
@@ -142,7 +149,7 @@ def test_validation_clips_are_tracked_before_and_after(capfd):
     first, last = read_rows(LOG)
     assert (first["pairs"], last["pairs"]) == ("0", "2") and float(first["validation_auc"]) > 0.6
     before, after = (float(row["validation_auc"]) for row in (first, last))
-    said = re.search(r"went from (\S+) to (\S+), .* over 2 clips", capfd.readouterr().err)
+    said = re.search(r"went from (\S+) to (\S+), .* over 2 videos", capfd.readouterr().err)
     assert list(map(float, said.groups())) == pytest.approx([before, after], abs=1e-3)
 
 

@@ -24,6 +24,7 @@ from siamfda_train.report import LOG, SHEET_COLUMNS, write_contact_sheet
 from siamfda_train.start import new_network, trained_network
 from siamfda_train.validation import Clips, sequences_of, split, verdict
 
+SHEET_ROWS = 6
 VALIDATION_BATCHES = 8
 VALIDATION_FRAMES_LITE, VALIDATION_FRAMES_RESNET = 2000, 400  # they are tracked on the CPU
 
@@ -165,7 +166,9 @@ def train(recipe: Recipe, options: RunOptions) -> None:
         start = f", resuming at {position.pairs:,} pairs" if position.pairs else ""
         _say(f"training {network.config.name} on {objects:,} objects, on {device}{start}")
         if trainer.rank == 0:
-            write_contact_sheet([pairs[n] for n in range(6 * SHEET_COLUMNS)], options.folder / "pairs.jpg")
+            write_contact_sheet(
+                [pairs[n] for n in range(SHEET_ROWS * SHEET_COLUMNS)], options.folder / "pairs.jpg"
+            )
             if options.weights and trainer.clips.sequences and not position.pairs:
                 trainer.track_before_training()
         default_workers = 8 if device.type == "cuda" else 0

@@ -29,7 +29,7 @@ ENOUGH_SCENES = 3  # with fewer held out, the end of each video is held out inst
 END_SHARE, MIN_FRAMES_TO_CUT = 0.2, 50
 MAX_CLIPS = 10
 DIRECTIONS = ("forward", "backward")
-ClipScores = dict[str, float]  # the success AUC of each clip
+ClipScores = dict[str, float]  # for each video, the mean success AUC of its clips
 
 
 def split(source: Source, cut_videos: bool) -> tuple[Source, Source]:
@@ -99,18 +99,18 @@ class Clips:
     def track(self, network: Network) -> ClipScores:
         """The network is exported and run under the default rules, as it will be in use."""
         plan = make_plan(copy.deepcopy(network).cpu().eval())
-        threads, scores = torch.get_num_threads(), {}
+        threads = torch.get_num_threads()
+        aucs: dict[str, list[float]] = defaultdict(list)  # by video, since its clips are not independent
         with (
             _passing_cache(),
             Model(plan, backend="onnxruntime", device="cpu", precision="fp32", threads=threads) as model,
         ):
             for clip in self.sequences:
-                aucs = []
                 for direction in DIRECTIONS:
                     (trace,) = track_sequence([partial(MultiTracker, model)], clip, direction, damage=[])
-                    aucs.append(curves(trace.boxes, trace.truth_to_score(clip.boxes)).success.mean())
-                scores[f"{clip.name} {clip.first}-{clip.last}"] = float(np.mean(aucs))
-        return scores
+                    success = curves(trace.boxes, trace.truth_to_score(clip.boxes)).success
+                    aucs[str(clip.location)].append(success.mean())
+        return {video: float(np.mean(values)) for video, values in aucs.items()}
 
 
 @contextmanager
@@ -136,9 +136,9 @@ def verdict(before: ClipScores, after: ClipScores) -> str:
     gains = np.array([after[name] - before[name] for name in after])
     line = f"validation AUC went from {mean_auc(before):.3f} to {mean_auc(after):.3f}"
     if len(gains) < 2:
-        return f"{line}, on one clip, which cannot tell a change from chance"
+        return f"{line}, on one video, which cannot tell a change from chance"
     error = gains.std(ddof=1) / math.sqrt(len(gains))
-    line += f", a change of {gains.mean():+.3f} with a standard error of {error:.3f} over {len(gains)} clips"
+    line += f", a change of {gains.mean():+.3f} with a standard error of {error:.3f} over {len(gains)} videos"
     if abs(gains.mean()) <= 2 * error:
         return f"{line}: that may be chance"
     return f"{line}: " + ("training helped" if gains.mean() > 0 else "the starting weights were better")
