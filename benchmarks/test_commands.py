@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from functools import cache, partial
 from pathlib import Path
 
@@ -102,18 +103,18 @@ def test_formats(side_by_side, video):
 
 
 @pytest.mark.parametrize("frames", [50, 500])
-def test_paths(side_by_side, video, frames):
-    """What each option adds to a frame, which must not grow with the video's length."""
+def test_paths(note, video, frames):
+    """What each option adds to a frame, in CPU time of all threads. It must not grow with the length."""
     path, scene = video("360p", frames), Scene(*SIZES["360p"])
     keyframes = {frame: scene.box(frame) for frame in (*range(0, frames, 100), frames - 1)}
     rows = "".join(f"{frame},beetle,{box_text(box)}\n" for frame, box in keyframes.items())
     Path("keyframes.csv").write_text("frame,name,x,y,w,h\n" + rows)
 
     def with_options(options):
-        assert main([str(path), "--boxes", "keyframes.csv", "--device", "cpu", *options.split()]) == 0
+        assert main([str(path), *f"--boxes keyframes.csv --device cpu --threads 1 {options}".split()]) == 0
 
     def in_python():
-        siamfda.track(path, {"beetle": keyframes}, device="cpu").save("out.csv")
+        siamfda.track(path, {"beetle": keyframes}, device="cpu", threads=1).save("out.csv")
 
     paths = {
         "to .csv": "-o out.csv",
@@ -123,11 +124,15 @@ def test_paths(side_by_side, video, frames):
         "--draw blur": "--draw blur -o out.mp4",
         "--follow 320x180": "--follow 320x180 -o out.mp4",
     }
-    steps = {f"siamfda: {name}": partial(with_options, options) for name, options in paths.items()}
+    steps = {name: partial(with_options, options) for name, options in paths.items()}
     with_options("--end 1 -o out.csv")  # fills the cache
-    group = f"{frames} frames of 360p, a frame, load included"
-    medians = side_by_side(group, steps | {"siamfda: track() to .csv": in_python}, 1, 1, frames)
-    assert medians["siamfda: --fill"] < 2.5 * medians["siamfda: to .csv"]
+    seconds = {}
+    for name, step in (steps | {"track() to .csv": in_python}).items():
+        began = time.process_time()
+        step()
+        seconds[name] = time.process_time() - began
+        note(f"{frames} frames of 360p, {name}: {1000 * seconds[name] / frames:.1f} ms of CPU a frame")
+    assert seconds["--fill"] < 2.5 * seconds["to .csv"]
 
 
 def test_start_to_first_box(timed):
