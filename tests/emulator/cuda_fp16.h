@@ -7,7 +7,6 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
-#include <vector>
 
 #define __global__
 #define __device__
@@ -34,23 +33,42 @@ namespace host {
 
 using Thread = std::function<void()>;
 constexpr int kMaxThreads = 1024, kStackBytes = 32768;
-inline ucontext_t scheduler, fibers[kMaxThreads];
-inline bool finished[kMaxThreads];
+using Resumption = void* [5];
+inline Resumption scheduler, fibers[kMaxThreads];
+inline bool started[kMaxThreads], finished[kMaxThreads];
 inline const Thread* running;
 
+// swapcontext would do, but it makes a system call at every turn.
+[[gnu::noinline]] inline void resume(Resumption& other) { __builtin_longjmp(other, 1); }
+[[gnu::noinline]] inline void pass_turn(Resumption& own, Resumption& other) {
+    if (!__builtin_setjmp(own)) resume(other);
+}
+
+// A fiber lives for good, and runs one thread of each block.
+inline void serve() {
+    for (;; finished[threadIdx.x] = true) {
+        pass_turn(fibers[threadIdx.x], scheduler);
+        (*running)();
+    }
+}
+
+[[gnu::noinline]] inline void start_fiber() {
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {new char[kStackBytes], 0, kStackBytes};
+    makecontext(&context, serve, 0);
+    if (!__builtin_setjmp(scheduler)) setcontext(&context);
+}
+
 inline void run_together(const Thread& thread) {
-    static std::vector<char> stacks(kMaxThreads * kStackBytes);
     running = &thread;
-    for (unsigned t = 0; t < blockDim.x; ++t) {
-        getcontext(&fibers[t]);
-        fibers[t].uc_stack = {&stacks[t * kStackBytes], 0, kStackBytes};
-        fibers[t].uc_link = &scheduler;
-        finished[t] = false;
-        makecontext(&fibers[t], [] { (*running)(), finished[threadIdx.x] = true; }, 0);
+    for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) {
+        if (!started[threadIdx.x]) start_fiber();
+        started[threadIdx.x] = true, finished[threadIdx.x] = false;
     }
     while (!std::all_of(finished, finished + blockDim.x, [](bool done) { return done; })) {
         for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) {
-            if (!finished[threadIdx.x]) swapcontext(&scheduler, &fibers[threadIdx.x]);
+            if (!finished[threadIdx.x]) pass_turn(scheduler, fibers[threadIdx.x]);
         }
     }
 }
@@ -68,7 +86,7 @@ inline void run_grid(const Thread& thread, unsigned blocks, unsigned batch, unsi
 
 }  // namespace host
 
-inline void __syncthreads() { swapcontext(&host::fibers[threadIdx.x], &host::scheduler); }
+inline void __syncthreads() { host::pass_turn(host::fibers[threadIdx.x], host::scheduler); }
 
 inline float __shfl_xor_sync(unsigned, float value, int distance) {
     static float offered[host::kMaxThreads];

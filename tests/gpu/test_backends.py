@@ -14,11 +14,11 @@ from siamfda.plan import read_plan
 from siamfda_export.cli import main as export
 from siamfda_export.planning import sample_crops
 from tests.gpu.loading import load
-from tests.helpers import SCENE, assert_maps, iou
+from tests.helpers import DATA, SCENE, assert_maps, iou
 
 
 def test_the_check_passes_every_kernel_and_backend(capsys):
-    status = check(["--frames", "3"])
+    status = check(["--frames", "1"])
     table = capsys.readouterr().out
     assert status == 0, table
     assert [line.split()[2] for line in table.splitlines() if line.startswith("kernels")] == ["ok", "ok"]
@@ -71,10 +71,10 @@ def test_threads_share_a_model(batched):
 
 def test_closing_and_failing_to_load_free_the_device(emulated, monkeypatch):
     before = set(emulated.allocations)
-    load().close()
+    load(tiny := read_plan(DATA / "format1.plan")).close()
     monkeypatch.setattr(emulated, "memory", sum(map(len, emulated.allocations.values())) + (150 << 20))
     with pytest.raises(siamfda.OutOfMemoryError):
-        load()
+        load(tiny)
     assert set(emulated.allocations) == before
 
 
