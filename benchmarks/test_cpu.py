@@ -4,15 +4,8 @@ import cv2
 import pytest
 
 import siamfda
-from benchmarks.workloads import (
-    SIZES,
-    PlainOnnxBackend,
-    TorchBackend,
-    clip,
-    following,
-    held_steady,
-    lost,
-)
+from benchmarks.plain import PlainOnnxBackend, TorchBackend
+from benchmarks.workloads import SIZES, clip, following, held_steady, lost
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +38,10 @@ def test_lite(side_by_side, request, lite, size):
 @pytest.mark.filterwarnings("ignore")
 def test_paper(side_by_side, paper):
     network, plan = paper
-    peers = {"plain ONNX export": PlainOnnxBackend(network), "plain PyTorch": TorchBackend(network)}
+    peers = {
+        "plain ONNX export": PlainOnnxBackend(network, cv2.getNumberOfCPUs()),
+        "plain PyTorch": TorchBackend(network),
+    }
     steps = {
         name: held_steady(siamfda.Model(plan, backend=peer), preset="published")
         for name, peer in peers.items()

@@ -10,12 +10,16 @@ import torch
 
 import siamfda
 from benchmarks import roofline
-from benchmarks.workloads import TorchBackend, clip, following, held_steady, lost, needs_gpu
-from siamfda.backends.base import BACKENDS
+from benchmarks.plain import TorchBackend
+from benchmarks.workloads import clip, following, held_steady, lost
+from siamfda.backends.registry import REGISTRY
 from siamfda.errors import NotInstalledError
 from siamfda_export.network import correlate, softmax_pool
 
-pytestmark = needs_gpu
+pytestmark = pytest.mark.skipif(
+    not torch.cuda.is_available(), reason="needs a GPU, and a CUDA build of torch"
+)
+BACKENDS = [entry.name for entry in REGISTRY if entry.on_gpu]
 LAUNCHES = 100  # in each graph, so that one replay's own cost does not count
 
 
