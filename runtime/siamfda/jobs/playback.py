@@ -132,7 +132,7 @@ class Playback:
         return self._fill.events(events)
 
     def _finish_summary(self) -> None:
-        self._summary.seconds = time.perf_counter() - self._began
+        self._summary.fps = self._frames_read / (time.perf_counter() - self._began)
         self._summary.truths = list(map(str, self._route.truths))
         self._summary.notes += self._outputs.notes()
 

@@ -21,6 +21,7 @@ from siamfda.jobs.starting import Operator
 from siamfda.jobs.step import Step
 from siamfda.jobs.summary import Summary
 from siamfda.model import Model
+from siamfda.plan import Plan
 from siamfda.settings import Settings
 from siamfda.video.drawing import Drawing
 from siamfda.video.opening import DEFAULT_TIMEOUT
@@ -125,7 +126,7 @@ def _progress_bar() -> Any:
 def track(
     source: FilePath | int,
     boxes: Boxes = None,
-    engine: Model | FilePath | None = None,
+    engine: Model | Plan | FilePath | None = None,
     *,
     start: Place | None = None,
     end: Place | None = None,

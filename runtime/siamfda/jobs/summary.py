@@ -53,7 +53,7 @@ class Summary:
     model: str = ""
     frames: int = 0  # that had a target
     last_frame: int | None = None
-    seconds: float = 0.0
+    fps: float = 0.0  # of all frames that were read, also those that led up to the first reported one
     targets: dict[Any, TargetSummary] = field(default_factory=dict)
     truths: list[str] = field(default_factory=list)  # the files from which the first boxes came
     notes: list[str] = field(default_factory=list)
@@ -88,7 +88,7 @@ class Summary:
         return flagged + self.notes
 
     def __str__(self) -> str:
-        speed = f", at {self.frames / self.seconds:.0f} fps" if self.seconds else ""
+        speed = f", at {self.fps:.0f} fps" if self.fps else ""
         truths = f"; first box from {', '.join(self.truths)}" if self.truths else ""
         targets = [f"target {name}: {target}" for name, target in self.targets.items()]
         return "\n".join([self.model, self.progress() + speed + truths, *targets, *self.notes])
