@@ -12,7 +12,8 @@ from siamfda.video.source import END, START, Frames, Position, SoundTrack, Stall
 
 STALL_SHARE = 1 / 3  # of the time-out, after which a silent connection is made anew
 PLAYLISTS = ("hls", "dash")  # these come a segment at a time, with silence in between
-PLAYLIST_BURST_SECONDS = 2.0
+ONLY_LIVE = ("rtsp", "mpjpeg")  # these send each frame as it is taken
+BURST_SECONDS = 2.0  # for which the frames of any other may wait
 ENDLESS_BYTES = 2**31 - 1  # some cameras state a length of this or more for a stream that has none
 
 
@@ -71,8 +72,8 @@ class Stream(Reconnecting):
     def _live_frames(self, container: Container) -> Frames:
         # Motion JPEG has no times of its own, so its frames are timed as they come.
         by_clock = container.codec.name == "mjpeg" and container.format not in ("rtsp", "matroska")
-        may_be_a_file = not by_clock and container.format != "rtsp"
-        self.burst_seconds = PLAYLIST_BURST_SECONDS if may_be_a_file else 0.0
+        may_be_a_file = container.format not in ONLY_LIVE
+        self.burst_seconds = BURST_SECONDS if may_be_a_file and not by_clock else 0.0
         patience = self.timeout if container.format in PLAYLISTS else self.timeouts.silence
         connected, stalled = time.monotonic(), False
 
