@@ -9,7 +9,7 @@ from siamfda.video.drawing import Drawing
 
 
 def step(frame, x=0.0, status="tracking", score=0.9, time=None, **marks):
-    results = {"a": Result(Box(x, 5, 20, 10), score, status)} if status else {}
+    results = {"a": Result(Box(x, 5, 100, 50), score, status)} if status else {}
     return Step(frame, frame / 30 if time is None else time, results, None, Drawing(), {}, **marks)
 
 
@@ -24,6 +24,11 @@ def test_smoothing_takes_out_jitter_and_adds_no_lag():
     exact, noisy = ([step(n, x, time=times[n]) for n, x in enumerate(xs)] for xs in (path, path + noise))
     assert np.abs(smoothed_xs(exact) - path).max() < 0.05
     assert (smoothed_xs(noisy) - path).std() < 0.6 * noise.std()
+
+
+def test_smoothing_keeps_a_jerk():
+    xs = np.repeat([0, 80], 10)
+    assert np.abs(smoothed_xs([step(n, x) for n, x in enumerate(xs)]) - xs).max() <= 4 + 1e-9
 
 
 def test_smoothing_stops_at_a_correction_and_at_a_loss():

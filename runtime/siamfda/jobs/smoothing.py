@@ -12,6 +12,7 @@ from siamfda.jobs.step import Event, Step
 from siamfda.results import Result
 
 REACH = 5  # frames on each side
+LARGEST_MOVE = 0.04  # of the box's size; a larger jerk is real motion, such as a bounce or a shaken camera
 
 
 @lru_cache(maxsize=256)
@@ -63,8 +64,11 @@ def _smoothed_result(name: str, earlier: Iterable[Step], step: Step, later: Iter
         return result
     parabola, line = _weights(tuple(round((one.time - step.time) / span, 3) for one in steps))
     boxes = np.array([one.results[name].box for one in steps])
-    x, y = parabola @ (boxes[:, :2] + boxes[:, 2:] / 2)
-    w, h = np.exp(line @ np.log(boxes[:, 2:]))
+    centres, sizes = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]
+    centre, size = centres[len(steps) // 2], sizes[len(steps) // 2]
+    limit = LARGEST_MOVE * size
+    x, y = np.clip(parabola @ centres, centre - limit, centre + limit)
+    w, h = np.clip(np.exp(line @ np.log(sizes)), size - 2 * limit, size + 2 * limit)
     return replace(result, box=Box(float(x - w / 2), float(y - h / 2), float(w), float(h)))
 
 
