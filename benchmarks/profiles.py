@@ -5,7 +5,6 @@ import json
 import pstats
 import tempfile
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -19,9 +18,8 @@ from siamfda_export.planning import make_plan, untrained_network
 
 STAGES = {
     ("tracker.py", "update_together"): "all",
-    ("onnxruntime.py", "run"): "network",
-    ("frames.py", "crop"): "crop",
-    ("choice.py", "__call__"): "choice",
+    ("session.py", "run"): "network",
+    ("base.py", "crop"): "crop",
 }
 
 
@@ -35,6 +33,7 @@ def lite_shares():
         if stage := STAGES.get((Path(file).name, function)):
             seconds[stage] = max(seconds[stage], cumulative)  # one `crop` calls the other
     whole = seconds.pop("all")
+    seconds["the rules"] = whole - seconds.total()
     return {stage: part / whole for stage, part in seconds.items()}
 
 
@@ -56,12 +55,14 @@ def profiling(folder):
 def paper_shares():
     with tempfile.TemporaryDirectory() as folder:
         with mock.patch("onnxruntime.SessionOptions", partial(profiling, folder)):
-            model = siamfda.Model(replace(make_plan(untrained_network(SIAMFDA)), fp16=True), device="cpu")
+            model = siamfda.Model(make_plan(untrained_network(SIAMFDA)), device="cpu")
         step = held_steady(model)
         for _ in range(40):
             step()
-        model.backend.sessions["template"].end_profiling()
-        events = json.loads(Path(model.backend.sessions["search"].end_profiling()).read_text())
+        files = {
+            name: graph.session.native.end_profiling() for (name, _), graph in model.backend.graphs.items()
+        }
+        events = json.loads(Path(files["search"]).read_text())
     spent = Counter()
     for event in events:
         if event["name"].endswith("kernel_time"):

@@ -52,7 +52,7 @@ class Setup:
     precision: str
     form: str
     features: bool  # whether its maps have them
-    threads: int | None  # CPU threads; None for every core that this process may use
+    threads: int | None  # the most CPU threads to use; None for every core that this process may use
     max_batch: int  # the largest batch worth preparing for; larger ones run in parts
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 """The CPU, one window at a time: its layers spread over the cores or, in a small network, a window a core."""
 
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ from siamfda._util.forking import abandon
 from siamfda.backends import cpu_features
 from siamfda.backends.base import Backend, Maps, Setup
 from siamfda.backends.onnxruntime.session import VERSION, Session
+from siamfda.backends.onnxruntime.threads import ThreadChoice
 from siamfda.frames.base import Window
 from siamfda.graphs.digest import rewriting_digest
 from siamfda.plan import Plan
@@ -44,11 +46,12 @@ class _Graph:
         form, self.filters = _cached_form(plan, graph, self.int8, setup.features)
         self.session = Session(form, threads)
 
-    def run(self, window: Window, *template: np.ndarray) -> list[np.ndarray]:
+    def input(self, window: Window) -> np.ndarray:
         crop = window.crop(self.size)
-        if self.int8:
-            crop = cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA)
-        return self.session.run(crop[None], *template, *self.filters)
+        return (cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA) if self.int8 else crop)[None]
+
+    def run(self, window: Window, *template: np.ndarray) -> list[np.ndarray]:
+        return self.session.run(self.input(window), *template, *self.filters)
 
 
 class Cpu(Backend):
@@ -63,6 +66,7 @@ class Cpu(Backend):
 
     def _start(self) -> None:
         self.graphs: dict[tuple[str, int], _Graph] = {}  # by name and threads, each opened at its first use
+        self.choice = ThreadChoice(self.threads)
         self.opening = threading.Lock()
         self.pool = ThreadPoolExecutor(self.cores, "siamfda")
 
@@ -73,12 +77,21 @@ class Cpu(Backend):
             return self.graphs[name, threads]
 
     def template(self, window: Window) -> np.ndarray:
-        return self.graph("template", self.threads).run(window)[0]
+        # A small network's templates are too few and too quick to be worth threads of their own.
+        return self.graph("template", 1 if self.plan.small else self.threads).run(window)[0]
 
     def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
         if len(windows) > 1 and self.window_a_core:
             return Maps.joined(list(self.pool.map(self.graph("search", 1).run, windows, templates)))
-        return Maps.joined(list(map(self.graph("search", self.threads).run, windows, templates)))
+        return Maps.joined(list(map(self._search_one, windows, templates)))
+
+    def _search_one(self, window: Window, template: np.ndarray) -> list[np.ndarray]:
+        graph = self.graph("search", threads := self.choice.threads)
+        crop, began = graph.input(window), time.perf_counter()
+        maps = graph.session.run(crop, template, *graph.filters)
+        if self.plan.small:
+            self.choice.record(threads, time.perf_counter() - began)
+        return maps
 
     def restart_after_fork(self) -> bool:
         abandon(self.graphs)

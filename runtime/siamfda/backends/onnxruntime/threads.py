@@ -1,0 +1,36 @@
+"""Whether a small network should run on several threads or on one.
+
+Its threads meet after every layer. When other work holds one of their cores, the rest wait for it, and all
+together are slower than one alone.
+"""
+
+import statistics
+import threading
+
+RUNS_A_MEDIAN = 9
+CROWDED = 1.6  # times their best: from here on, one thread is worth a trial
+RUNS_BEFORE_RETRY = 300  # on one thread, after which the other cores may be free again
+
+
+class ThreadChoice:
+    """`threads` is the count to use next, as decided by the times that `record` is given."""
+
+    def __init__(self, most: int) -> None:
+        self.threads = self.most = most
+        self._best: dict[int, float] = {}  # the quickest run, by its count of threads
+        self._recent: list[float] = []  # the runs since the last decision
+        self._lock = threading.Lock()
+
+    def record(self, threads: int, seconds: float) -> None:
+        with self._lock:
+            if threads != self.threads or self.most == 1:
+                return
+            self._best[threads] = min(self._best.get(threads, seconds), seconds)
+            self._recent.append(seconds)
+            if len(self._recent) == (RUNS_BEFORE_RETRY if threads == 1 else RUNS_A_MEDIAN):
+                self.threads = 1 if threads > 1 and self._crowded() else self.most
+                self._recent = []
+
+    def _crowded(self) -> bool:
+        alone = self._best.get(1, CROWDED * self._best[self.most])
+        return statistics.median(self._recent) > alone
