@@ -1,4 +1,4 @@
-// out[n, y, x, c] = sum over i, j of search[n, y + i, x + j, c] * kernels[n, i, j, c]
+// out[n, y, x, c] = sum over i, j of search[n, y + i, x + j, c] * filters[n, i, j, c]
 //
 // A thread makes a strip of outputs along a row, so each search value that it loads serves up to K of them.
 // A block takes a few packs of many strips, whose loads overlap in L1.
@@ -11,7 +11,7 @@ namespace siamfda {
 constexpr int kStrip = 5, kStripPacks = 8;
 
 template <typename T, int K>
-__global__ void correlation(const T* search, const T* kernels, T* out, int size, int channels) {
+__global__ void correlation(const T* search, const T* filters, T* out, int size, int channels) {
     await_inputs();
     const int result = size - K + 1, strips = (result + kStrip - 1) / kStrip;
     const int index = blockIdx.x * blockDim.x + threadIdx.x, strip = index / kStripPacks;
@@ -25,7 +25,7 @@ __global__ void correlation(const T* search, const T* kernels, T* out, int size,
     for (int i = 0; i < K; ++i) {
         Floats<T> weights[K];
 #pragma unroll
-        for (int j = 0; j < K; ++j) weights[j] = load(kernels + pixel(i, j, K, channels) + at.channel);
+        for (int j = 0; j < K; ++j) weights[j] = load(filters + pixel(i, j, K, channels) + at.channel);
 #pragma unroll
         for (int x = 0; x < kStrip + K - 1; ++x) {
             // Clamped columns feed only outputs past the row's end, which are not stored.

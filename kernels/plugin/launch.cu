@@ -14,7 +14,7 @@ cudaLaunchConfig_t grid(int blocks, int batch, int threads, cudaStream_t stream)
 }
 
 template <typename T>
-cudaError_t correlate(const void* search, const void* kernels, void* out, int batch, int size, int kernel_size,
+cudaError_t correlate(const void* search, const void* filters, void* out, int batch, int size, int kernel_size,
                       int channels, cudaStream_t stream) {
     if (channels % Pack<T>::size || (kernel_size != 3 && kernel_size != 5)) return cudaErrorInvalidValue;
     const int result = size - kernel_size + 1;
@@ -22,7 +22,7 @@ cudaError_t correlate(const void* search, const void* kernels, void* out, int ba
     const int threads = result * ((result + kStrip - 1) / kStrip) * packs;
     const auto config = grid((threads + kThreads - 1) / kThreads, batch, kThreads, stream);
     return cudaLaunchKernelEx(&config, kernel_size == 3 ? correlation<T, 3> : correlation<T, 5>,
-                              static_cast<const T*>(search), static_cast<const T*>(kernels), static_cast<T*>(out), size,
+                              static_cast<const T*>(search), static_cast<const T*>(filters), static_cast<T*>(out), size,
                               channels);
 }
 
@@ -37,9 +37,9 @@ cudaError_t pool(const void* t, const float* weight, void* out, int batch, int p
 
 }  // namespace
 
-cudaError_t launch_correlation(bool half, const void* search, const void* kernels, void* out, int batch, int size,
+cudaError_t launch_correlation(bool half, const void* search, const void* filters, void* out, int batch, int size,
                                int kernel_size, int channels, cudaStream_t stream) {
-    return (half ? correlate<__half> : correlate<float>)(search, kernels, out, batch, size, kernel_size, channels, stream);
+    return (half ? correlate<__half> : correlate<float>)(search, filters, out, batch, size, kernel_size, channels, stream);
 }
 
 cudaError_t launch_softmax_pool(bool half, const void* t, const float* weight, void* out, int batch, int positions,

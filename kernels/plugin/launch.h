@@ -4,7 +4,7 @@
 
 namespace siamfda {
 
-cudaError_t launch_correlation(bool half, const void* search, const void* kernels, void* out, int batch, int size,
+cudaError_t launch_correlation(bool half, const void* search, const void* filters, void* out, int batch, int size,
                                int kernel_size, int channels, cudaStream_t stream);
 
 cudaError_t launch_softmax_pool(bool half, const void* t, const float* weight, void* out, int batch, int positions,

@@ -48,16 +48,16 @@ def _softmax_pool(builder: Builder, t: str, weight: np.ndarray) -> str:
 
 
 def _grouped_conv(
-    builder: Builder, search: str, kernels: str, shape: tuple[int, ...], side: int, batch: int
+    builder: Builder, search: str, template: str, shape: tuple[int, ...], side: int, batch: int
 ) -> str:
     channels, height, width = shape
     stacked = builder.reshape(search, 1, batch * channels, height, width)
-    filters = builder.reshape(kernels, batch * channels, 1, side, side)
+    filters = builder.reshape(template, batch * channels, 1, side, side)
     maps = builder.add("Conv", stacked, filters, group=batch * channels, kernel_shape=(side, side))
     return builder.reshape(maps, batch, channels, height - side + 1, width - side + 1)
 
 
-def _shifted_products(builder: Builder, search: str, kernels: str, shape: tuple[int, ...], side: int) -> str:
+def _shifted_products(builder: Builder, search: str, template: str, shape: tuple[int, ...], side: int) -> str:
     def part(tensor: str, row: int, column: int, rows: int, columns: int) -> str:
         ends = integers(row + rows, column + columns)
         return builder.add("Slice", tensor, integers(row, column), ends, integers(2, 3))
@@ -65,6 +65,6 @@ def _shifted_products(builder: Builder, search: str, kernels: str, shape: tuple[
     total = ""
     for row, column in np.ndindex(side, side):
         shifted = part(search, row, column, shape[1] - side + 1, shape[2] - side + 1)
-        product = builder.add("Mul", shifted, part(kernels, row, column, 1, 1))
+        product = builder.add("Mul", shifted, part(template, row, column, 1, 1))
         total = builder.add("Add", total, product) if total else product
     return total

@@ -82,8 +82,8 @@ class _Blocked:
             return self.native(builder, op, source, **attributes(node))
         if op in (fused.CORRELATION, "Mul"):  # a gain for each channel is a correlation with a 1×1 kernel
             side = self.shapes[rest[0]][1]
-            kernels = builder.reshape(self.enter(builder, rest[0]), shape[0], 1, side, side)
-            return self.native(builder, "Conv", source, kernels, group=shape[0])
+            filters = builder.reshape(self.enter(builder, rest[0]), shape[0], 1, side, side)
+            return self.native(builder, "Conv", source, filters, group=shape[0])
         return None
 
     def conv(self, builder: Builder, node: onnx.NodeProto) -> str | None:

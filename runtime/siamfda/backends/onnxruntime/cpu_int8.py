@@ -95,8 +95,8 @@ class _Quantised:
             return convolve(levels, scale, zero, bias=(whole,), **attributes(node))
         if op == fused.CORRELATION:
             channels, side, _ = self.shapes[rest[0]]
-            kernels = builder.reshape(rest[0], channels, 1, side, side)
-            return convolve(*builder.add_many("DynamicQuantizeLinear", [kernels], [None] * 3), group=channels)
+            filters = builder.reshape(rest[0], channels, 1, side, side)
+            return convolve(*builder.add_many("DynamicQuantizeLinear", [filters], [None] * 3), group=channels)
         if op == "Add" and rest[0] in self.grids:
             terms = *self.as_bytes(builder, first), *self.as_bytes(builder, rest[0])
             return builder.add("QLinearAdd", *terms, *grid, domain=CONTRIB)

@@ -27,9 +27,11 @@ log = logging.getLogger(__name__)
 
 @cache
 def _load_plugins(path: Path) -> None:
-    log = logger(trt)
+    errors = logger(trt)
     if not trt.get_plugin_registry().load_library(str(path)):
-        raise BackendError(f"TensorRT cannot load {path} ({log.last_error}); run fda-export --build-plugin")
+        raise BackendError(
+            f"TensorRT cannot load {path} ({errors.last_error}); run fda-export --build-plugin"
+        )
 
 
 class EngineProgram(Program):
