@@ -26,7 +26,7 @@ STAGES = {
 def lite_shares():
     step = following(siamfda.Tracker(device="cpu"), "1080p")
     with cProfile.Profile() as profile:
-        for _ in range(2000):
+        for _ in range(500):
             step()
     seconds = Counter()
     for (file, _, function), (*_, cumulative, _) in pstats.Stats(profile).stats.items():
@@ -57,12 +57,10 @@ def paper_shares():
         with mock.patch("onnxruntime.SessionOptions", partial(profiling, folder)):
             model = siamfda.Model(make_plan(untrained_network(SIAMFDA)), device="cpu")
         step = held_steady(model)
-        for _ in range(40):
+        for _ in range(10):
             step()
-        files = {
-            name: graph.session.native.end_profiling() for (name, _), graph in model.backend.graphs.items()
-        }
-        events = json.loads(Path(files["search"]).read_text())
+        files = {key: graph.session.native.end_profiling() for key, graph in model.backend.graphs.items()}
+        events = json.loads(Path(files["search", model.backend.threads]).read_text())
     spent = Counter()
     for event in events:
         if event["name"].endswith("kernel_time"):
