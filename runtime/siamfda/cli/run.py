@@ -20,7 +20,7 @@ from siamfda.jobs.run import Run
 from siamfda.labels.starts import Start, parse_box
 from siamfda.labels.writer import STANDARD_OUTPUT
 from siamfda.plan import BUNDLED
-from siamfda.ui.desk import Desk
+from siamfda.ui.window import Window
 from siamfda.video.drawing import DRAW_ITEMS, Drawing
 from siamfda.video.opening import DEFAULT_TIMEOUT
 from siamfda.video.source import DEFAULT_RATE, END, START, Position
@@ -80,7 +80,7 @@ def _run_one(job: Job, options: argparse.Namespace, inputs: list[Path]) -> int:
     with exiting_on_interrupt(COMMAND):
         model = parsed_model_options(options).load()
     progress = sys.stderr.isatty() and not (STANDARD_OUTPUT in job.outputs and sys.stdout.isatty())
-    with model, stopping_on_signals(COMMAND) as stop, closing(Desk(job, options.show, stop)) as window:
+    with model, stopping_on_signals(COMMAND) as stop, closing(Window(job, options.show, stop)) as window:
         run = Run(job, model, parsed_tracker_options(options), progress, stop, window)
         try:
             summary = run.save()
