@@ -7,15 +7,13 @@ from pathlib import Path
 import numpy as np
 import trax
 
-from siamfda.cli.parser import Parser, model_options, rule_options
+from siamfda.cli.parser import Parser, parsed_model_options, parsed_tracker_options
 from siamfda.labels.entries import region_box
-from siamfda.model import Model
-from siamfda.tracker import Tracker
 from siamfda.video.folders import read_image
 
 
 def serve(options: argparse.Namespace) -> None:
-    tracker = Tracker(Model(**model_options(options)), **rule_options(options))
+    tracker = parsed_tracker_options(options).tracker(parsed_model_options(options).load())
     with trax.Server(
         [trax.Region.RECTANGLE, trax.Region.POLYGON], [trax.Image.PATH], tracker_name="SiamFDA"
     ) as server:
@@ -24,12 +22,10 @@ def serve(options: argparse.Namespace) -> None:
             if request.type == trax.TraxStatus.INITIALIZE:
                 region, _ = request.objects[0]
                 values = list(region) if region.type == trax.Region.POLYGON else region.bounds()
-                tracker.init(frame, region_box(np.ravel(values).tolist()) or ())
+                result = tracker.add("target", frame, region_box(np.ravel(values).tolist()) or ())
             else:
-                tracker.update(frame)
-            server.status(
-                [(trax.Rectangle.create(*tracker.result.box), {"confidence": tracker.result.score})]
-            )
+                result = tracker.update(frame)["target"]
+            server.status([(trax.Rectangle.create(*result.box), {"confidence": result.score})])
 
 
 if __name__ == "__main__":

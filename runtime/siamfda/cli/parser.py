@@ -8,7 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from siamfda import __version__
 from siamfda._util.messages import describe
@@ -26,17 +26,6 @@ def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise SiamFDAError(f"this needs {module}; in the checkout, run: pip install '.[{extra}]'")
-
-
-def model_options(options: argparse.Namespace) -> dict[str, Any]:
-    """`Model`'s arguments, from what `add_model_options` parsed."""
-    names = ("backend", "device", "precision", "threads")
-    return {"plan": options.engine, **{name: getattr(options, name) for name in names}}
-
-
-def rule_options(options: argparse.Namespace) -> dict[str, Any]:
-    """A tracker's arguments, from what `add_rule_options` parsed."""
-    return {"recover": not options.no_recover, "preset": options.preset}
 
 
 def parsed_model_options(options: argparse.Namespace) -> ModelOptions:
