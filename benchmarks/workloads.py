@@ -9,6 +9,8 @@ import pytest
 
 import siamfda
 from siamfda.check.scene import Scene
+from siamfda.tracking.motion import Motion
+from siamfda.tracking.published import PublishedTarget
 
 needs_gpu = pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs an NVIDIA GPU")
 SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
@@ -54,8 +56,11 @@ def held_steady(model, targets=1, frames=None, **rules):
         tracker.add(name, next(frames), box)
 
     def step():
-        for target, box in zip(tracker._targets.values(), boxes, strict=True):
-            target.box = box
+        for target, box in zip(tracker._state.tracking.targets.values(), boxes, strict=True):
+            if isinstance(target, PublishedTarget):
+                target.box = box
+            else:
+                target.motion = Motion.at(box)
         tracker.update(next(frames))
 
     return step

@@ -16,7 +16,7 @@ from siamfda.errors import BackendError, InputError
 from siamfda.graphs.forms import graph_form
 from siamfda.model import Model
 from siamfda.plan import BUNDLED, GRAPHS, Plan, pack_plan, read_plan
-from siamfda.settings import PRESETS, read_settings
+from siamfda.settings import PRESETS, read_rules, read_settings
 from siamfda_export.calibration import calibrate
 from siamfda_export.footage import drawn_frames, video_frames
 from siamfda_export.plugin import build_plugin, build_plugin_if_wanted
@@ -88,10 +88,12 @@ def _export(options: argparse.Namespace, request: Request) -> None:
         raise InputError("--calibrate measures INT8's ranges; give --int8 with it")
     files = _output_files(options)
     settings = options.settings and (PRESETS.get(options.settings) or read_settings(options.settings))
+    rules = read_rules(options.settings) if settings and options.settings not in PRESETS else None
 
     plan = _source_plan(options.weights)
     fp16 = options.fp16 or bool(options.weights and plan.fp16)
-    plan = _with_int8(replace(plan, fp16=fp16, settings=settings or plan.settings), options)
+    settings = settings.over(plan.settings) if settings else plan.settings
+    plan = _with_int8(replace(plan, fp16=fp16, settings=settings, rules=rules or plan.rules), options)
     if not options.build_plugin and (news := build_plugin_if_wanted(request, options.tensorrt_root)):
         _say(news)
     forget_failed_builds()

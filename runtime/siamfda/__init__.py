@@ -3,18 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from siamfda._util.version import __version__
 from siamfda.errors import BackendError, DeviceError, InputError, OutOfMemoryError, PlanError, SiamFDAError
 
 if TYPE_CHECKING:
+    from siamfda.adapters.supervision import from_detections, to_detections
     from siamfda.boxes import Box
     from siamfda.jobs.run import Run, track
     from siamfda.jobs.step import Step
     from siamfda.model import Model
     from siamfda.results import Result
-    from siamfda.settings import Settings
+    from siamfda.settings import Rules, Settings
     from siamfda.tracker import MultiTracker, Tracker, update_together
-
-__version__ = "0.2.0"
 
 # These are imported when first used, so that a command starts without the libraries that it does not need.
 _MODULES = {
@@ -23,10 +23,13 @@ _MODULES = {
     "MultiTracker": "tracker",
     "Result": "results",
     "Run": "jobs.run",
+    "Rules": "settings",
     "Settings": "settings",
     "Step": "jobs.step",
     "Tracker": "tracker",
     "track": "jobs.run",
+    "from_detections": "adapters.supervision",
+    "to_detections": "adapters.supervision",
     "update_together": "tracker",
 }
 
@@ -40,11 +43,15 @@ __all__ = [
     "OutOfMemoryError",
     "PlanError",
     "Result",
+    "Rules",
     "Run",
     "Settings",
     "SiamFDAError",
     "Step",
     "Tracker",
+    "__version__",
+    "from_detections",
+    "to_detections",
     "track",
     "update_together",
 ]
@@ -57,4 +64,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return __all__

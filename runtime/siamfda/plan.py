@@ -18,7 +18,7 @@ import numpy as np
 
 from siamfda._util.files import write_outputs
 from siamfda.errors import InputError, PlanError
-from siamfda.settings import Settings
+from siamfda.settings import Rules, Settings
 
 Ranges = dict[str, tuple[float, float]]  # the lowest and highest value of each tensor that is quantised
 FORMAT = 1
@@ -69,6 +69,7 @@ class Plan:
     ranges: Ranges = field(default_factory=dict)  # the search graph's INT8 calibration, if it has one
     builds: dict[str, bytes] = field(default_factory=dict)  # what backends built for some GPU, by key
     int8: bool = False  # a permission, like `fp16`; without it, `ranges` serve only when INT8 is named
+    rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
         if not np.isfinite(list(self.ranges.values())).all():
@@ -85,6 +86,7 @@ class Plan:
             "model": self.model,
             "geometry": asdict(self.geometry),
             "settings": asdict(self.settings),
+            **({"rules": changed} if (changed := self.rules.changed()) else {}),
             "fp16": self.fp16,
             "int8": self.int8,
             "ranges": self.ranges,
@@ -177,6 +179,7 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
         model=str(manifest["model"]),
         geometry=geometry,
         settings=Settings(**manifest["settings"]),
+        rules=Rules(**manifest.get("rules", {})),
         fp16=bool(manifest["fp16"]),
         int8=bool(manifest["int8"] and manifest["ranges"]),
         graphs={name: read(f"{name}.onnx", limit) for name in GRAPHS},

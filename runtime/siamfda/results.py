@@ -12,21 +12,13 @@ class ScoreMap(NamedTuple):
     scores: np.ndarray  # float32 [S, S], 0 to 1
     area: Box  # what the cells cover, in the frame
 
-    def at(self, x: float, y: float) -> float:
-        """The score of the cell over a point, or 0 outside the map."""
-        if not self.area.holds(x, y):
-            return 0.0
-        last = len(self.scores) - 1
-        column = min(int((x - self.area.x) / self.area.w * (last + 1)), last)
-        return float(self.scores[min(int((y - self.area.y) / self.area.h * (last + 1)), last), column])
-
 
 Status = Literal["tracking", "occluded", "lost"]
 
 
 @dataclass(frozen=True)
 class Result:
-    box: Box  # while `lost`, the last place known
+    box: Box  # unless `tracking`, the best guess or the last place known
     score: float
     status: Status
     score_map: ScoreMap | None = field(default=None, compare=False, repr=False)

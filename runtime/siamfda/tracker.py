@@ -1,27 +1,28 @@
 """The trackers that users hold."""
 
-import math
+import copy
 import os
-import statistics
-from collections import deque
+import weakref
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from siamfda._util.version import __version__
 from siamfda.backends.base import MAX_TARGETS
 from siamfda.boxes import Box
 from siamfda.errors import InputError
-from siamfda.frames.accepting import as_frame
-from siamfda.frames.base import MAX_FRAME_SIDE, ArrayFrame, Frame
+from siamfda.frames.base import MAX_FRAME_SIDE, Frame
 from siamfda.model import Model
+from siamfda.plan import Plan
 from siamfda.results import Result
-from siamfda.settings import PRESET_NAMES, PRESETS, PUBLISHED_REPORT_SCALE, Settings
-from siamfda.tracking.matching import find_matches
-from siamfda.tracking.target import Target
-from siamfda.tracking.watchful import WatchfulTarget
+from siamfda.settings import PRESET_NAMES, PRESETS, Rules, Settings
+from siamfda.tracking import saving
+from siamfda.tracking.matching import carry_out
+from siamfda.tracking.state import RECORDS, Configuration, State
 
-Engine = Model | str | os.PathLike[str] | None
+Engine = Model | Plan | str | os.PathLike[str] | None
 Results = dict[Any, Result]
 
 
@@ -44,22 +45,10 @@ def checked_box(values: Sequence[float], frame: Frame) -> Box:
     return box
 
 
-class _Clock:
-    """Turns the frames' times into counts of dropped frames."""
-
-    def __init__(self) -> None:
-        self.last: float | None = None
-        self.ticks = 0
-        self.intervals: deque[float] = deque(maxlen=15)
-
-    def dropped(self, time: float | None) -> int:
-        if time is not None and not math.isfinite(time):
-            raise InputError(f"the frame's time is {time}; give seconds, or None")
-        last, self.last, self.ticks = self.last, time, self.ticks + 1
-        if time is None or last is None or time <= last:
-            return 0
-        self.intervals.append(time - last)
-        return max(round((time - last) / statistics.median_low(self.intervals)) - 1, 0)
+def _is_plain(name: object) -> bool:
+    if type(name) is tuple:
+        return all(map(_is_plain, name))
+    return name is None or isinstance(name, str | int | float | np.integer)
 
 
 class MultiTracker:
@@ -76,6 +65,8 @@ class MultiTracker:
         recover: bool = True,
         preset: str | None = None,
         settings: Settings | None = None,
+        rules: Rules | None = None,
+        rgb: bool = False,
         **options: Any,
     ) -> None:
         if preset not in (None, *PRESET_NAMES):
@@ -85,51 +76,100 @@ class MultiTracker:
                 f"the model is loaded already; pass {', '.join(options)} to siamfda.Model instead"
             )
         self.model = engine if isinstance(engine, Model) else Model(engine, **options)
-        self._owns_model = self.model is not engine
-        self.settings = (settings or Settings()).over(PRESETS.get(preset or "", self.model.plan.settings))
-        self._recover, self._preset = recover, preset
-        self._targets: dict[Hashable, Target] = {}
-        self._clock = _Clock()
-        self._copy: Frame | None = None
+        self._model_options = options
+        # A model that was loaded here belongs to this tracker and its copies; the last to close frees it.
+        self._owners = None if self.model is engine else weakref.WeakSet([self])
+        plan = self.model.plan
+        settings = (settings or Settings()).over(PRESETS.get(preset or "", plan.settings))
+        self._state = State.new(Configuration(settings, rules or plan.rules, preset, recover, rgb))
+
+    @property
+    def settings(self) -> Settings:
+        return self._state.configuration.settings
+
+    @property
+    def rules(self) -> Rules:
+        return self._state.configuration.rules
 
     @property
     def results(self) -> Results:
         """Each target's latest result; for one just added, its starting box."""
-        return {name: target.result for name, target in self._targets.items()}
+        targets = self._state.tracking.targets
+        return {name: targets[key].result for name, key in self._state.keys.items()}
 
     def add(self, name: Hashable, frame: object, box: Sequence[float]) -> Result:
         """Start following `box` (x, y, w, h) in `frame`. Adding a name again restarts it."""
-        if name not in self._targets and len(self._targets) >= MAX_TARGETS:
+        state = self._state
+        if name not in state.keys and len(state.keys) >= MAX_TARGETS:
             raise InputError(f"a tracker follows at most {MAX_TARGETS} targets; remove one first")
-        picture = as_frame(frame)
-        start = (self.model, picture, checked_box(box, picture), self.settings)
-        if self._preset is None:
-            self._share_copy(picture)
-            self._targets[name] = WatchfulTarget(*start, self._recover, self._clock.ticks)
-        else:
-            self._targets[name] = Target(*start, PUBLISHED_REPORT_SCALE if self._preset in PRESETS else 1)
-        return self._targets[name].result
-
-    def _share_copy(self, picture: Frame) -> None:
-        """Targets that start in one picture need only one copy of it."""
-        if self._recover and isinstance(picture, ArrayFrame):
-            if self._copy is not None and np.array_equal(self._copy.pixels(), picture.pixels()):
-                picture.kept = self._copy
-            self._copy = picture.kept
+        if state.keys.keys() <= {name}:  # with no other target, this may be another video
+            state = State.new(state.configuration)
+        picture, key = state.converter.convert(frame), state.keys.get(name, state.next_key)
+        state.tracking.add(key, self.model, picture, checked_box(box, picture))
+        state.keys[name], state.next_key, self._state = key, state.next_key + 1, state
+        return state.tracking.targets[key].result
 
     def remove(self, name: Hashable) -> None:
-        if self._targets.pop(name, None) is None:
-            raise InputError(f"there is no target {name!r}; the targets are {list(self._targets)}")
+        state = self._state
+        if name not in state.keys:
+            raise InputError(f"there is no target {name!r}; the targets are {list(state.keys)}")
+        del state.tracking.targets[state.keys.pop(name)]
 
     def update(self, frame: object, time: float | None = None) -> Results:
         """Find every target in the next frame. With `time`, in seconds, dropped frames are allowed for."""
         return update_together([(self, frame, time)])[0]
 
+    def state(self) -> bytes:
+        """All that the tracker remembers, for `restore` with the same release and plan."""
+        for name in self._state.keys:
+            if not _is_plain(name):
+                raise InputError(f"the name {name!r} cannot be saved; use strings, numbers or tuples of them")
+        return saving.to_bytes(self._state, self._identity())
+
+    def restore(self, state: bytes) -> None:
+        """Go on from where a tracker was when it gave `state`, with its targets, settings and rules."""
+        restored = saving.from_bytes(state, self._identity(), RECORDS)
+        if not isinstance(restored, State):
+            raise InputError("the state is not a tracker's; save it again")
+        self._state = restored
+
+    def _identity(self) -> dict[str, str]:
+        return {"release": __version__, "plan": self.model.plan.digest[:16]}
+
+    def _nameless_state(self) -> tuple[bytes, dict[Hashable, int]]:
+        """Pickles and copies carry the names apart, so that those may be of any class."""
+        return saving.to_bytes(replace(self._state, keys={}), self._identity()), dict(self._state.keys)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Another precision would give other boxes.
+        options = self._model_options | {"precision": self.model.backend.precision}
+        return self.model.plan, options, *self._nameless_state()
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        plan, options, state, keys = pickled
+        MultiTracker.__init__(self, plan, **options)
+        self.restore(state)
+        self._state.keys = keys
+
+    def __copy__(self) -> "MultiTracker":
+        """A tracker that goes on by itself from here, on the same model."""
+        twin, (state, keys) = MultiTracker(self.model), self._nameless_state()
+        twin.restore(state)
+        twin._state.keys, twin._model_options, twin._owners = keys, self._model_options, self._owners
+        if self._owners is not None:
+            self._owners.add(twin)
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "MultiTracker":
+        return self.__copy__()
+
     def close(self) -> None:
         """Forget the targets, and free the model unless it was passed in."""
-        self._targets.clear()
-        if self._owns_model:
-            self.model.close()
+        self._state = State.new(self._state.configuration)
+        if self._owners is not None:
+            self._owners.discard(self)
+            if not self._owners:
+                self.model.close()
 
     def __enter__(self) -> "MultiTracker":
         return self
@@ -145,18 +185,11 @@ def update_together(steps: Sequence[tuple[MultiTracker, object, float | None]]) 
         raise InputError(
             f"trackers that update together need one model, not {len(models)}; share a siamfda.Model"
         )
-    frames = [as_frame(frame) for _, frame, _ in steps]
-    asked = []
-    for (tracker, _, time), frame in zip(steps, frames, strict=True):
-        dropped = tracker._clock.dropped(time)
-        asked += [(target, frame, target.probes(frame, dropped)) for target in tracker._targets.values()]
-    matches = find_matches(
-        models.pop(), [(probe, target.kernels) for target, _, probes in asked for probe in probes]
-    )
-    start = 0
-    for target, frame, probes in asked:
-        target.observe(frame, matches[start : start + len(probes)])
-        start += len(probes)
+    model, works = models.pop(), []
+    for tracker, frame, time in steps:
+        state = tracker._state
+        works.append(state.tracking.update(model, state.converter.convert(frame), state.clock.dropped(time)))
+    carry_out(model, works)
     return [tracker.results for tracker, _, _ in steps]
 
 
@@ -165,7 +198,10 @@ class Tracker:
 
     def __init__(self, engine: Engine = None, **options: Any) -> None:
         self._targets = MultiTracker(engine, **options)
-        self.model = self._targets.model
+
+    @property
+    def model(self) -> Model:
+        return self._targets.model
 
     @property
     def result(self) -> Result:
@@ -177,10 +213,25 @@ class Tracker:
         self._targets.add(None, frame, box)
 
     def update(self, frame: object, time: float | None = None) -> tuple[bool, Box]:
-        """Whether the target was seen in the next frame, and its box or else its last known one."""
+        """Whether the target was seen in the next frame, and its box or else the best guess at it."""
         self._targets.update(frame, time)
         result = self.result
         return result.found, result.box
+
+    def state(self) -> bytes:
+        """All that the tracker remembers, for `restore` with the same release and plan."""
+        return self._targets.state()
+
+    def restore(self, state: bytes) -> None:
+        """Go on from where a `Tracker` was when it gave `state`."""
+        before = self._targets._state
+        self._targets.restore(state)
+        if self._targets.results.keys() - {None}:
+            self._targets._state = before
+            raise InputError("the state is a MultiTracker's; restore it into one of those")
+
+    def __copy__(self) -> "Tracker":
+        return copy.deepcopy(self)
 
     def close(self) -> None:
         self._targets.close()

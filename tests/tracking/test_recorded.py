@@ -1,4 +1,7 @@
-"""The default rules give the boxes and statuses that release 0.1.0 gave, on drawn clips."""
+"""The default rules give the recorded boxes and statuses on drawn clips, with release 0.1.0's plan.
+
+After a deliberate change to the rules, record them again with `python -m tests.tracking.test_recorded`.
+"""
 
 import json
 
@@ -7,15 +10,7 @@ import pytest
 
 import siamfda
 from tests.helpers import DATA, SCENE
-
-HOME, FAR, TWIN = (siamfda.Box(x, y, 62, 46) for x, y in [(60, 150), (520, 60), (330, 280)])
-
-
-def picture(*boxes):
-    image = SCENE.ground.copy()
-    for box in boxes:
-        SCENE.draw(image, box)
-    return image
+from tests.tracking.clips import FAR, HOME, TWIN, picture
 
 
 def occlusion():
@@ -52,3 +47,11 @@ def test_boxes_and_statuses_are_as_recorded(clip):
     assert [result.status for result in results] == [row[0] for row in recorded]
     # A window is cut at whole pixels, so another CPU's rounding can move a box by a part of one.
     assert np.abs(np.array([result.box for result in results]) - [row[1:] for row in recorded]).max() < 0.5
+
+
+if __name__ == "__main__":
+    tracks = {
+        clip.__name__: [[result.status, *np.round(result.box, 2).tolist()] for result in follow(clip)]
+        for clip in (occlusion, loss, recovery)
+    }
+    (DATA / "recorded_tracks.json").write_text(json.dumps(tracks).replace("], ", "],\n") + "\n")

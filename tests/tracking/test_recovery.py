@@ -1,61 +1,45 @@
 """Statuses, and getting a lost target back."""
 
+import cv2
 import numpy as np
 import pytest
 
 import siamfda
 from siamfda.boxes import Box
-from siamfda.tracking.recovery import WINDOWS_A_FRAME
-from siamfda.tracking.watchful import COASTING_FRAMES, SNAPSHOT_FRAMES
+from siamfda.tracking.default import SNAPSHOT_EVERY, WINDOWS_AROUND
 from tests.helpers import SCENE, iou
+from tests.tracking.clips import FAR, HOME, TWIN, moving, picture, run
 
-HOME, FAR, TWIN = Box(60, 150, 62, 46), Box(520, 60, 62, 46), Box(330, 280, 62, 46)
-
-
-def picture(*boxes):
-    image = SCENE.ground.copy()
-    for box in boxes:
-        SCENE.draw(image, box)
-    return image
-
-
-def run(model, frames, first=HOME, times=None, **options):
-    tracker = siamfda.MultiTracker(model, **options)
-    tracker.add(0, frames[0], first)
-    return [tracker.update(frame, times and times[index])[0] for index, frame in enumerate(frames[1:])]
-
-
-def moving(step, speed=4):
-    return HOME._replace(x=HOME.x + speed * step)
+COASTING_FRAMES = siamfda.Rules().coasting_frames
 
 
 @pytest.mark.parametrize("gone", [picture(), np.zeros_like(SCENE.ground)], ids=["empty", "black"])
 def test_an_unseen_target_coasts_a_short_way_and_is_then_lost(model, gone):
-    results = run(model, [picture(moving(step)) for step in range(11)] + [gone] * 60)
-    statuses = ["tracking"] * 10 + ["occluded"] * COASTING_FRAMES + ["lost"] * (60 - COASTING_FRAMES)
+    results = run(model, [picture(moving(step)) for step in range(11)] + [gone] * 20)
+    statuses = ["tracking"] * 10 + ["occluded"] * COASTING_FRAMES + ["lost"] * (20 - COASTING_FRAMES)
     assert [result.status for result in results] == statuses
-    assert [result.found for result in results] == [True] * 10 + [False] * 60
-    assert len({result.box[2:] for result in results[9:]}) == 1
-    assert 4 < results[-1].box.x - results[9].box.x < 20
+    assert [result.found for result in results] == [True] * 10 + [False] * 20
+    assert len({result.box[2:] for result in results[10:]}) == 1
+    assert 4 < results[-1].box.x - results[9].box.x < 30
 
 
 @pytest.mark.parametrize(
     ("place", "recover", "regained"), [(FAR, True, True), (FAR, False, False), (HOME, False, True)]
 )
 def test_a_target_that_returns_is_regained(model, place, recover, regained):
-    last = run(model, [picture(HOME)] * 5 + [picture()] * 30 + [picture(place)] * 30, recover=recover)[-1]
+    last = run(model, [picture(HOME)] * 5 + [picture()] * 15 + [picture(place)] * 12, recover=recover)[-1]
     assert (last.found, iou(last.box, place) > 0.7) == (regained, regained)
 
 
 @pytest.mark.parametrize("twin", [TWIN, HOME._replace(x=HOME.x + 64)], ids=["far", "beside"])
 def test_a_twin_that_stays_is_never_taken(model, twin):
-    results = run(model, [picture(HOME, twin)] * 5 + [picture(twin)] * 60 + [picture(twin, FAR)] * 30)
-    assert not any(result.found for result in results[4:64])
+    results = run(model, [picture(HOME, twin)] * 5 + [picture(twin)] * 30 + [picture(twin, FAR)] * 12)
+    assert not any(result.found for result in results[4:34])
     assert results[-1].found and iou(results[-1].box, FAR) > 0.7
 
 
 def test_two_equal_matches_stay_lost(model):
-    results = run(model, [picture(HOME)] * 5 + [picture()] * 15 + [picture(FAR, TWIN)] * 50)
+    results = run(model, [picture(HOME)] * 5 + [picture()] * 15 + [picture(FAR, TWIN)] * 20)
     assert {result.status for result in results[20:]} == {"lost"}
 
 
@@ -63,14 +47,14 @@ def test_a_reused_buffer_does_not_spoil_what_is_known_of_look_alikes(model):
     buffer, tracker = picture(HOME, TWIN), siamfda.Tracker(model)
     tracker.init(buffer, HOME)
     buffer[:] = picture(FAR)  # the twin has moved, and the target has gone
-    assert not any(tracker.update(buffer)[0] for _ in range(60))
+    assert not any(tracker.update(buffer)[0] for _ in range(30))
 
 
 def test_targets_share_the_frames_that_they_keep(model):
     tracker, image = siamfda.MultiTracker(model), picture(HOME, FAR, TWIN)
 
     def kept():
-        return len({id(target.snapshot.frame) for target in tracker._targets.values()})
+        return len({id(target.snapshot.frame) for target in tracker._state.tracking.targets.values()})
 
     tracker.add(0, image, HOME)
     tracker.add(1, image, FAR)
@@ -78,27 +62,38 @@ def test_targets_share_the_frames_that_they_keep(model):
     tracker.update(image := picture(HOME, FAR, TWIN, Box(300, 20, 30, 20)))
     tracker.add(2, image, TWIN)
     assert kept() == 2
-    for _ in range(SNAPSHOT_FRAMES):
+    for _ in range(SNAPSHOT_EVERY):
         tracker.update(image)
     assert kept() == 1
 
 
-def test_a_lost_target_costs_a_bounded_number_of_windows(model, monkeypatch):
-    counts, search = [], model.backend.search
-    monkeypatch.setattr(
-        model.backend,
-        "search",
-        lambda windows, kernels: counts.append(len(windows)) or search(windows, kernels),
-    )
-    run(
-        model,
-        [np.pad(picture(HOME), ((0, 1800), (0, 3200), (0, 0)))] + [np.zeros((2160, 3840, 3), np.uint8)] * 20,
-    )
-    assert WINDOWS_A_FRAME < max(counts) <= 2 + WINDOWS_A_FRAME
+def test_lost_targets_share_one_budget_of_windows(model, monkeypatch):
+    tracker, counts, search = siamfda.MultiTracker(model), [], model.search
+    for name, box in enumerate((HOME, FAR, TWIN)):
+        tracker.add(name, picture(HOME, FAR, TWIN), box)
+
+    def counted(windows, templates):
+        counts[-1] += len(windows)
+        return search(windows, templates)
+
+    monkeypatch.setattr(model, "search", counted)
+    for _ in range(18):
+        counts.append(0)
+        results = tracker.update(np.zeros_like(SCENE.ground))
+    assert {result.status for result in results.values()} == {"lost"}
+    assert counts[-1] > 3 and max(counts) <= 3 + WINDOWS_AROUND
+
+
+def test_a_small_target_is_regained_in_a_large_frame(model):
+    ground = cv2.resize(SCENE.ground, (1920, 1080))
+    here, there = Box(200, 200, 31, 23), Box(1600, 800, 31, 23)
+    frames = [SCENE.draw(ground.copy(), here)] * 3 + [ground] * 18 + [SCENE.draw(ground.copy(), there)] * 20
+    last = run(model, frames, here)[-1]
+    assert last.found and iou(last.box, there) > 0.6
 
 
 def test_times_let_the_filter_bridge_dropped_frames(model):
-    steps = [*range(12), 21]
-    frames, times = [picture(moving(step, 16)) for step in steps], [step / 30 for step in steps[1:]]
-    assert iou(run(model, frames, times=times)[-1].box, moving(21, 16)) > 0.7
+    steps = [*range(8), 18]
+    frames, times = [picture(moving(step, 25)) for step in steps], [step / 30 for step in steps[1:]]
+    assert iou(run(model, frames, times=times)[-1].box, moving(18, 25)) > 0.7
     assert not run(model, frames)[-1].found

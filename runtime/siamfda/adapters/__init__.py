@@ -1,1 +1,1 @@
-"""The tracker as the field's toolkits call it."""
+"""The tracker as other libraries and the field's toolkits call it."""

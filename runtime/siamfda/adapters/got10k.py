@@ -8,10 +8,6 @@ from got10k.trackers import Tracker as ToolkitTracker
 from siamfda.tracker import Tracker
 
 
-def _bgr(image: Any) -> np.ndarray:
-    return np.asarray(image.convert("RGB"))[:, :, ::-1]
-
-
 class Got10kTracker(ToolkitTracker):
     """Takes `Tracker`'s arguments. Give `origin=1` for OTB, whose boxes count pixels from 1."""
 
@@ -20,7 +16,7 @@ class Got10kTracker(ToolkitTracker):
         self.tracker, self.shift = Tracker(*engine, **options), np.array([origin, origin, 0, 0])
 
     def init(self, image: Any, box: np.ndarray) -> None:
-        self.tracker.init(_bgr(image), box - self.shift)
+        self.tracker.init(image, box - self.shift)
 
     def update(self, image: Any) -> np.ndarray:
-        return self.shift + self.tracker.update(_bgr(image))[1]
+        return self.shift + self.tracker.update(image)[1]

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from siamfda import __version__
 from siamfda._util.messages import describe
 from siamfda._util.secrets import hide_secrets
+from siamfda._util.version import __version__
 from siamfda.backends.base import BACKENDS, PRECISIONS
 from siamfda.cli.launch import INTERRUPTED
 from siamfda.errors import SiamFDAError

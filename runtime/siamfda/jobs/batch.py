@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from siamfda import __version__
 from siamfda._util.files import refuse_overwriting
+from siamfda._util.version import __version__
 from siamfda.jobs.job import Job
 from siamfda.jobs.options import ModelOptions, TrackerOptions
 from siamfda.jobs.playback import Playback

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from siamfda.model import Model
 from siamfda.plan import Plan
-from siamfda.settings import Settings
+from siamfda.settings import Rules, Settings
 from siamfda.tracker import MultiTracker
 
 
@@ -35,9 +35,12 @@ class TrackerOptions:
     preset: str | None = None
     settings: Settings | None = None
     threshold: float | None = None  # replaces that of the settings, the preset or the plan
+    rules: Rules | None = None
 
     def tracker(self, model: Model) -> MultiTracker:
         settings = self.settings
         if self.threshold is not None:
             settings = replace(settings or Settings(), threshold=self.threshold)
-        return MultiTracker(model, recover=self.recover, preset=self.preset, settings=settings)
+        return MultiTracker(
+            model, recover=self.recover, preset=self.preset, settings=settings, rules=self.rules
+        )

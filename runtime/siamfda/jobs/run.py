@@ -22,7 +22,7 @@ from siamfda.jobs.step import Step
 from siamfda.jobs.summary import Summary
 from siamfda.model import Model
 from siamfda.plan import Plan
-from siamfda.settings import Settings
+from siamfda.settings import Rules, Settings
 from siamfda.video.drawing import Drawing
 from siamfda.video.opening import DEFAULT_TIMEOUT
 from siamfda.video.source import DEFAULT_RATE, END, START
@@ -141,6 +141,7 @@ def track(
     recover: bool = True,
     preset: str | None = None,
     settings: Settings | None = None,
+    rules: Rules | None = None,
     **options: Any,
 ) -> Run:
     """Follow `boxes` through a video, a folder of images, a camera or a URL.
@@ -169,4 +170,4 @@ def track(
     if isinstance(engine, Model) and options:
         raise InputError(f"the model is loaded already; pass {', '.join(options)} to siamfda.Model instead")
     model = engine if isinstance(engine, Model) else ModelOptions(engine, **options)
-    return Run(job, model, TrackerOptions(recover, preset, settings), progress)
+    return Run(job, model, TrackerOptions(recover, preset, settings, rules=rules), progress)

@@ -7,9 +7,7 @@ both boxes are known, so the difference is measured there and taken out of every
 from typing import NamedTuple
 
 from siamfda.boxes import Box
-from siamfda.tracking.matching import Match
 
-TRUST = 0.7  # the share of the difference that is habit; the rest is that frame's noise
 MAX_RATIO = 2.0  # a match further off than this is of something else
 
 
@@ -22,24 +20,15 @@ class Anchor(NamedTuple):
     down: float = 0.0
 
     @classmethod
-    def between(cls, match: Match, drawn: Box) -> "Anchor":
-        seen = match.box
+    def between(cls, seen: Box, drawn: Box, trust: float) -> "Anchor":
+        """`trust` is the share of the difference that is habit; the rest is that frame's noise."""
         (x, y), (seen_x, seen_y) = drawn.centre, seen.centre
         ratios = drawn.w / seen.w, drawn.h / seen.h
         if not (drawn.holds(seen_x, seen_y) and all(1 / MAX_RATIO < ratio < MAX_RATIO for ratio in ratios)):
             return cls()
-        return cls(
-            ratios[0] ** TRUST,
-            ratios[1] ** TRUST,
-            TRUST * (x - seen_x) / seen.w,
-            TRUST * (y - seen_y) / seen.h,
-        )
+        shifts = trust * (x - seen_x) / seen.w, trust * (y - seen_y) / seen.h
+        return cls(ratios[0] ** trust, ratios[1] ** trust, *shifts)
 
-    def expected(self, box: Box) -> tuple[float, float]:
-        """The size that the network would give for `box`."""
-        return box.w / self.width, box.h / self.height
-
-    def correct(self, match: Match) -> Match:
-        (x, y), w, h = match.box.centre, match.box.w, match.box.h
-        box = Box.around(x + self.right * w, y + self.down * h, self.width * w, self.height * h)
-        return Match(box, match.score, match.penalty, match.map)
+    def correct(self, box: Box) -> Box:
+        (x, y), w, h = box.centre, box.w, box.h
+        return Box.around(x + self.right * w, y + self.down * h, self.width * w, self.height * h)

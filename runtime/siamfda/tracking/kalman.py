@@ -1,15 +1,20 @@
 """The published tracker's Kalman filter: constant velocity, Q = 0.4 I, R = I."""
 
+from dataclasses import dataclass
+
 PROCESS_NOISE = 0.4
 MEASUREMENT_NOISE = 1.0
 
 
+@dataclass
 class Kalman:
     """The two axes share one covariance, so a point is a complex number, x + yj, and a step is a frame."""
 
-    def __init__(self, position: complex) -> None:
-        self.position, self.velocity = position, 0j
-        self.position_variance = self.covariance = self.velocity_variance = 0.0
+    position: complex
+    velocity: complex = 0j
+    position_variance: float = 0.0
+    covariance: float = 0.0
+    velocity_variance: float = 0.0
 
     def correct(self, measured: complex) -> None:
         total = self.position_variance + MEASUREMENT_NOISE

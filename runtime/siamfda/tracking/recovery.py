@@ -1,10 +1,11 @@
-"""Finding a lost target anywhere in the frame, a few windows a frame."""
+"""Finding a lost target anywhere in the frame, a few windows a frame.
 
-import itertools
-import math
-from collections.abc import Callable, Generator
-from statistics import fmean
-from typing import NamedTuple
+A search first goes over the target's snapshot, to learn which objects only look like it. It then goes over
+the live frames, by pixel pattern and by a sweep of the network. What it finds is followed for a few frames,
+and is taken for the target only if nothing else explains it.
+"""
+
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -12,30 +13,37 @@ import numpy as np
 from siamfda.boxes import Box
 from siamfda.frames.base import Frame, Window
 from siamfda.plan import Geometry
-from siamfda.tracking.matching import Match, Probe, context_side
+from siamfda.settings import Rules
+from siamfda.tracking.edges import LEAVING, share_in_view
+from siamfda.tracking.matching import Answer, Asking, Question, context_side
+from siamfda.tracking.peaks import Peak
+from siamfda.tracking.proposals import Pattern, tile_centres
+from siamfda.tracking.target import Snapshot, Target
 
-WINDOWS_A_FRAME = 6
-CONFIRMING_FRAMES = 2  # twice over
-MIN_STEP = 24  # pixels between tiles, which bounds their number for a tiny target
-MARGIN = 0.08  # the lead in score over every look-alike that makes a match unambiguous
-GLIMPSE = 0.7  # the share of a confident score that is worth a closer look
-
-# Yields the boxes to look around, and where (None for the next frame); receives the matches.
-Steps = Generator[tuple[list[Box], Frame | None], list[Match], list[Match]]
+WINDOWS_A_FRAME = 5
+MAX_CANDIDATES = 2
+MAX_KNOWN = 8
+MAX_WAIT = 8  # turns that a candidate waits for a twin of its own to turn up in another tile
+GLIMPSE = 0.8  # the share of the confidence needed for a recovery that is worth a closer look
+MIN_SPACING = 24  # pixels between the sweep's windows, which bounds their number for a tiny target
 
 
-class Snapshot(NamedTuple):
-    """A frame that shows the target in `box`: whatever else matches in it is a look-alike."""
-
-    frame: Frame
+@dataclass(eq=False)
+class Sighting:
     box: Box
+    confidence: float  # the mean over its turns
+    turns: int = 0
+    checked: bool = False  # whether its place in the snapshot has been looked at
+
+    def is_at(self, box: Box) -> bool:
+        return self.box.holds(*box.centre) or box.holds(*self.box.centre)
 
 
 class _WithoutTarget(Frame):
     """A snapshot with its target painted out, which would else outshine a look-alike in the same window."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.frame, self.box = snapshot
+        self.frame, self.box = snapshot.frame, snapshot.box
         self.width, self.height = self.frame.width, self.frame.height
 
     def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
@@ -47,98 +55,153 @@ class _WithoutTarget(Frame):
         return cv2.rectangle(self.frame.crop(window, size), place, window.fill, cv2.FILLED)
 
 
-def _stayed(rival: Match, match: Match) -> bool:
-    return _same_place(rival.box, match.box) and match.score < rival.score + 2 * MARGIN
+def _moved(box: Box, shift: complex) -> Box:
+    return box._replace(x=box.x + shift.real, y=box.y + shift.imag)
 
 
-def _same_place(first: Box, second: Box) -> bool:
-    return first.holds(*second.centre) or second.holds(*first.centre)
+@dataclass
+class Search:
+    """The state of the search for one target."""
 
+    last: Box  # where it was lost
+    travel: complex  # the camera's, at the latest turn
+    turns: int = 0
+    swept: int = 0
+    frames_waited: int = 0  # for a turn
+    candidates: list[Sighting] = field(default_factory=list)  # best first
+    look_alikes: list[Sighting] = field(default_factory=list)
 
-def _distinct(matches: list[Match]) -> list[Match]:
-    """The best few matches, with only one of each object."""
-    kept: list[Match] = []
-    for match in sorted(matches, key=lambda match: -match.score):
-        if len(kept) < WINDOWS_A_FRAME and not any(_same_place(match.box, other.box) for other in kept):
-            kept.append(match)
-    return kept
+    @property
+    def urgency(self) -> int:
+        """Lost targets take turns, and one that has a candidate gets its turn sooner."""
+        return self.frames_waited * (4 if self.candidates else 1)
 
-
-class Recovery:
-    def __init__(
-        self,
-        probe: Callable[[Frame, Box], Probe],
-        last: Box,
-        snapshot: Snapshot,
-        confident: float,
-        geometry: Geometry,
-    ) -> None:
-        self.probe, self.last, self.snapshot, self.confident = probe, last, snapshot, confident
-        self.reach = (geometry.map_size - 1) * geometry.stride / geometry.template_size
-        self.frame_size = (snapshot.frame.width, snapshot.frame.height)
-        self.rivals: list[Match] = []
-        self.found: Match | None = None
-        self.steps = self._search()
-        self.boxes, self.source = next(self.steps)
-
-    def probes(self, frame: Frame) -> list[Probe]:
-        self.frame_size = (frame.width, frame.height)
-        return [self.probe(self.source or frame, box)._replace(cosine=0.0) for box in self.boxes]
-
-    def observe(self, matches: list[Match]) -> Match | None:
-        self.boxes, self.source = self.steps.send(matches)
-        return self.found
-
-    def _search(self) -> Steps:
-        frame, box = self.snapshot
-        census = yield from self._sweep(
-            self._tiles(box, frame.width, frame.height), box, _WithoutTarget(self.snapshot)
+    def is_look_alike(self, box: Box, confidence: float, rules: Rules) -> bool:
+        return any(
+            known.is_at(box) and confidence < known.confidence + 2 * rules.lead for known in self.look_alikes
         )
-        self.rivals = [match for match in census if not _same_place(match.box, box)]
-        # A target that was covered bit by bit has shrunk, so its earlier size is tried as well.
-        for like in itertools.cycle([box, self.last]):
-            tiles = self._tiles(like, *self.frame_size)
-            glimpses = yield from self._sweep(tiles, like)
-            matches = yield from self._follow(glimpses)
-            if best := self._judge(matches):
-                # A twin that came with it may have come after its own tile was looked at.
-                earlier = tiles[: np.abs(tiles - complex(*best.box.centre)).argmin()]
-                late = yield from self._sweep(earlier, like)
-                self.found = self._judge((yield from self._follow(_distinct(matches + late))))
-        return []
 
-    def _tiles(self, like: Box, width: int, height: int) -> np.ndarray:
-        """Centres, as x + yj, of windows for `like`'s size that cover the frame, from the last place out."""
-        step = max(self.reach * context_side(like[2:]), MIN_STEP)
-        columns, rows = math.ceil(width / step), math.ceil(height / step)
-        x, y = (np.arange(columns) + 0.5) * width / columns, (np.arange(rows) + 0.5) * height / rows
-        tiles = (x + 1j * y[:, None]).ravel()
-        return tiles[np.abs(tiles - complex(*self.last.centre)).argsort(kind="stable")]
+    def keep_up_with(self, travel: complex) -> None:
+        """Move all places as the camera has moved."""
+        shift, self.travel = travel - self.travel, travel
+        self.last = _moved(self.last, shift)
+        for sighting in self.candidates + self.look_alikes:
+            sighting.box = _moved(sighting.box, shift)
 
-    def _sweep(self, tiles: np.ndarray, like: Box, source: Frame | None = None) -> Steps:
-        best: list[Match] = []
-        for start in range(0, len(tiles), WINDOWS_A_FRAME):
-            places = tiles[start : start + WINDOWS_A_FRAME].tolist()
-            matches = yield [Box.around(place.real, place.imag, like.w, like.h) for place in places], source
-            best = _distinct(best + [match for match in matches if match.score > GLIMPSE * self.confident])
-        return best
 
-    def _follow(self, matches: list[Match]) -> Steps:
-        """Track each match for a few frames. Returns the last matches, with their mean scores."""
-        sizes, history = [match.box[2:] for match in matches], []
-        for _ in range(CONFIRMING_FRAMES if matches else 0):
-            boxes = [Box.around(*match.box.centre, *size) for match, size in zip(matches, sizes, strict=True)]
-            matches = yield boxes, None
-            history.append([match.score for match in matches])
-        means = map(fmean, zip(*history, strict=True))
-        return _distinct([match._replace(score=mean) for match, mean in zip(matches, means, strict=True)])
+class Turn:
+    """One frame's work on a search. `taken` are the boxes of other targets, which cannot be this one."""
 
-    def is_rival(self, match: Match) -> bool:
-        return any(_stayed(rival, match) for rival in self.rivals)
+    def __init__(
+        self, search: Search, target: Target, frame: Frame, taken: list[Box], geometry: Geometry, rules: Rules
+    ) -> None:
+        assert target.snapshot is not None
+        self.search, self.target, self.frame, self.snapshot = search, target, frame, target.snapshot
+        self.taken, self.geometry, self.rules = taken, geometry, rules
+        self.since_snapshot = search.travel - self.snapshot.travel
+        self.pattern = Pattern(self.snapshot)
+        self.tiles = tile_centres(frame, self.pattern.spacing, complex(*self.snapshot.box.centre))
 
-    def _judge(self, matches: list[Match]) -> Match | None:
-        """The one match that is confident and clearly better than anything it could be taken for."""
-        fresh = [match for match in matches if not self.is_rival(match)]
-        roaming = [rival for rival in self.rivals if not any(_stayed(rival, match) for match in matches)]
-        bar = max([self.confident, *(other.score + MARGIN for other in fresh[1:] + roaming)])
-        return fresh[0] if fresh and fresh[0].score > bar else None
+    def run(self) -> Asking[Peak | None]:
+        """Returns the target's peak, if it has been found."""
+        search = self.search
+        search.turns, search.frames_waited = search.turns + 1, 0
+        tile = complex(self.tiles[(search.turns - 1) % len(self.tiles)])
+        if search.turns <= len(self.tiles):
+            places = self.pattern.best_places(self.snapshot.frame, tile, [self.snapshot.box])
+            yield from self._learn_look_alikes(places)
+            return None
+        followed = yield from self._look(tile)
+        if not search.candidates or search.candidates[0].turns < self.rules.confirming_frames:
+            return None
+        return (yield from self._decide(search.candidates[0], followed))
+
+    def _questions(self, boxes: list[Box], frame: Frame) -> list[Question]:
+        return [self.target.question(frame, box, self.geometry) for box in boxes]
+
+    def _peaks(self, answer: Answer) -> list[Peak]:
+        """Those that are worth a closer look, best first."""
+        peaks = self.target.judge(answer, self.rules, always_compare=True)
+        good = [peak for peak in peaks if peak.confidence > GLIMPSE * self.rules.regain]
+        return sorted(good, key=lambda peak: -peak.confidence)
+
+    def _learn_look_alikes(self, places: list[Box]) -> Asking[None]:
+        """From windows of the snapshot."""
+        known = self.search.look_alikes
+        for answer in (yield self._questions(places, _WithoutTarget(self.snapshot))):
+            for peak in self._peaks(answer):
+                box = _moved(peak.box, self.since_snapshot)
+                if not self.snapshot.box.holds(*peak.box.centre) and not any(o.is_at(box) for o in known):
+                    known.append(Sighting(box, peak.confidence))
+        known.sort(key=lambda sighting: -sighting.confidence)
+        del known[MAX_KNOWN:]
+
+    def _sweep(self, count: int) -> list[Box]:
+        """The next windows of a sweep from the last place outward.
+
+        A target that was covered bit by bit has shrunk, so every other sweep is for its earlier size.
+        """
+        search, geometry = self.search, self.geometry
+        reach = (geometry.map_size - 1) * geometry.stride / geometry.template_size
+        places = []
+        for like in (self.snapshot.box, search.last):
+            spacing = max(0.85 * reach * context_side(like[2:]), MIN_SPACING)
+            centres = tile_centres(self.frame, spacing, complex(*search.last.centre))
+            places.append(np.column_stack([centres.real, centres.imag, np.tile(like[2:], (len(centres), 1))]))
+        rows = np.vstack(places)
+        chosen = np.arange(search.swept, search.swept + min(count, len(rows))) % len(rows)
+        search.swept += len(chosen)
+        return [Box.around(*row) for row in rows[chosen].tolist()]
+
+    def _look(self, tile: complex) -> Asking[dict[Sighting, Peak]]:
+        """Follow the candidates, and look for more. Returns the peaks of those that were followed."""
+        search, earlier = self.search, self.search.candidates
+        known = [*self.taken, *(sighting.box for sighting in earlier + search.look_alikes)]
+        places = [sighting.box for sighting in earlier] + self.pattern.best_places(self.frame, tile, known)
+        places += self._sweep(WINDOWS_A_FRAME - len(places))
+        found = [self._peaks(answer) for answer in (yield self._questions(places, self.frame))]
+
+        followed = {}
+        for candidate, peaks in zip(earlier, found, strict=False):
+            if peak := next((peak for peak in peaks if self._is_open(peak)), None):
+                candidate.turns += 1
+                candidate.confidence += (peak.confidence - candidate.confidence) / min(candidate.turns, 3)
+                candidate.box, followed[candidate] = peak.box, peak
+        candidates = list(followed)
+        for peak in sorted((peak for peaks in found for peak in peaks), key=lambda peak: -peak.confidence):
+            if self._is_open(peak):
+                candidates.append(Sighting(peak.box, peak.confidence))
+        distinct = [
+            candidate
+            for index, candidate in enumerate(candidates)
+            if not any(other.is_at(candidate.box) for other in candidates[:index])
+        ]
+        search.candidates = sorted(distinct, key=lambda candidate: -candidate.confidence)[:MAX_CANDIDATES]
+        return followed
+
+    def _is_open(self, peak: Peak) -> bool:
+        """Whether the peak could be the target, as nothing else is known to be there."""
+        held = any(box.holds(*peak.box.centre) for box in self.taken)
+        return not held and not self.search.is_look_alike(peak.box, peak.confidence, self.rules)
+
+    def _decide(self, best: Sighting, followed: dict[Sighting, Peak]) -> Asking[Peak | None]:
+        search, rules = self.search, self.rules
+        # A target that went over the edge is likely to be outside still, so a match has more to prove.
+        outside = share_in_view(self.target.motion.box, self.frame) < LEAVING
+        if best.confidence < rules.regain + (rules.lead if outside else 0):
+            return None
+        if not best.checked:
+            best.checked = True
+            yield from self._learn_look_alikes([_moved(best.box, -self.since_snapshot)])
+        if best.turns < min(len(self.tiles), MAX_WAIT) or not self._is_open(followed[best]):
+            return None
+        if any(other.confidence > best.confidence - rules.lead for other in search.candidates[1:]):
+            return None
+        # A look-alike that is as good and has left its place may be what was found.
+        rivals = [known for known in search.look_alikes if known.confidence > best.confidence - rules.lead]
+        rivals = rivals[:MAX_CANDIDATES]
+        answers = yield self._questions([rival.box for rival in rivals], self.frame)
+        for answer in answers:
+            if all(best.is_at(peak.box) for peak in self._peaks(answer)):
+                return None
+        return followed[best]

@@ -1,73 +1,110 @@
-"""One target's state, and the published rules by which it follows the network."""
+"""All that the default rules know of one target, as plain data, and how it learns from what is seen."""
 
-import math
+import cmath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from siamfda.boxes import Box
-from siamfda.frames.base import Frame, Window
+from siamfda.frames.base import Frame
+from siamfda.frames.crop import Colour
 from siamfda.model import Model
+from siamfda.plan import Geometry
 from siamfda.results import Result
-from siamfda.settings import Settings
-from siamfda.tracking.kalman import Kalman
-from siamfda.tracking.matching import Match, Probe, context_side, take_template, window_side
+from siamfda.settings import Rules
+from siamfda.tracking.anchor import Anchor
+from siamfda.tracking.appearance import Appearance, describe
+from siamfda.tracking.look_alikes import LookAlike
+from siamfda.tracking.matching import Answer, Question, centred_window, take_template
+from siamfda.tracking.motion import Motion
+from siamfda.tracking.peaks import Peak, find_peaks
 
-MIN_SIZE = 10  # pixels
+CLEAR = 0.8  # the share of the usual score above which a lone peak needs no second opinion
+MAX_GAIN = 1.25  # the factor by which likeness can raise the confidence in a score
+SURROUNDINGS = 8  # places around the target that the appearance filter learns to reject
+TEMPLATE_MEMORY = 0.3  # the newest template's weight among the recent ones
 
 
+class Snapshot(NamedTuple):
+    """A frame that shows the target in `box`: whatever else matches in it is a look-alike."""
+
+    frame: Frame
+    box: Box
+    travel: complex  # the camera's, at that frame
+
+
+@dataclass(eq=False)
 class Target:
-    """Follows the published tracker step for step. `report_scale` is its shrinking of the reported box."""
+    motion: Motion
+    result: Result
+    fill: Colour
+    first_template: np.ndarray
+    template: np.ndarray  # the first, mixed with recent ones
+    min_size: float
+    anchor: Anchor = field(default_factory=Anchor)
+    usual_score: float = 1.0
+    usual_likeness: float = 0.85
+    appearance: Appearance | None = None
+    look_alikes: list[LookAlike] = field(default_factory=list)
+    companions: list[int] = field(default_factory=list)  # targets that were started on the same object
+    snapshot: Snapshot | None = None
+    frames_seen: int = 0
+    frames_unseen: int = 0  # since it was last `tracking`
+    frames_hidden: int = 0  # those of them in which a known object was in front of it
+    frames_confirmed: int = 0  # running, in which a lost target has been seen again
+    followed: bool = True  # whether the last frame gave its place well enough to tell its speed
+    trail_broken: bool = False  # whether some frame since it was last `tracking` had not even a weak match
+    crowded_for: int = 0  # frames yet, unless another object is seen to touch it again
+    frames_merged: int = 0  # since another object was last known to touch it
 
-    min_size: float = MIN_SIZE
+    def question(self, frame: Frame, box: Box, geometry: Geometry) -> Question:
+        """Where is the target in the window around `box`?"""
+        return Question(centred_window(frame, box, geometry.search_size, geometry, self.fill), self.template)
 
-    def __init__(
-        self, model: Model, frame: Frame, box: Box, settings: Settings, report_scale: float = 1
-    ) -> None:
-        self.geometry, self.settings, self.report_scale = model.plan.geometry, settings, report_scale
-        self.box, self.fill = box, frame.mean_colour
-        self.kalman = Kalman(complex(*box.centre))
-        self.kernels = take_template(model, self.window(frame, box, self.geometry.template_size), box)
-        self.result = Result(box, 1.0, "tracking")
+    def judge(self, answer: Answer, rules: Rules, always_compare: bool = False) -> list[Peak]:
+        """The window's peaks, each with a confidence.
 
-    def window(self, frame: Frame, box: Box, crop_size: int) -> Window:
-        side = window_side(box, crop_size, self.geometry)
-        x, y = box.centre
-        return Window(frame, math.floor(x - side / 2), math.floor(y - side / 2), side, self.fill)
+        Appearance changes slowly and a target vanishes at once, so both the score and the likeness are
+        measured against the target's recent ones.
+        """
+        peaks = find_peaks(answer, self.anchor)
+        for peak in peaks:
+            peak.evidence = peak.confidence = peak.score / self.usual_score
+        clear = len(peaks) == 1 and peaks[0].confidence > CLEAR and not always_compare
+        if peaks and not clear and self.appearance and answer.features is not None:
+            likenesses = self.appearance.likeness(describe(answer, [peak.box for peak in peaks]))
+            for peak, likeness in zip(peaks, likenesses, strict=True):
+                peak.evidence += rules.appearance * (likeness / self.usual_likeness - peak.evidence)
+                # The filter knows the target's place by its surroundings too, even when the place is empty.
+                peak.confidence = min(peak.evidence, MAX_GAIN * peak.confidence)
+        return peaks
 
-    def probe(self, frame: Frame, box: Box) -> Probe:
-        window = self.window(frame, box, self.geometry.search_size)
-        scale = self.geometry.template_size / context_side(box[2:])
-        return Probe(window, box.centre, scale, (box.w, box.h), self.settings.window, self.settings.penalty)
+    def learn_appearance(self, answer: Answer, box: Box, rivals: Sequence[Peak], rules: Rules) -> None:
+        if answer.features is None:
+            return
+        # All the surroundings are learnt at first, and then two of them in turn.
+        turns = range(SURROUNDINGS) if self.appearance is None else (self.frames_seen, self.frames_seen + 3)
+        steps = [
+            cmath.rect(1.2, 2 * cmath.pi * turn * 3 / SURROUNDINGS + turn // SURROUNDINGS) for turn in turns
+        ]
+        around = [box._replace(x=box.x + step.real * box.w, y=box.y + step.imag * box.h) for step in steps]
+        vectors = describe(answer, [box, *around, *(rival.box for rival in rivals)])
+        if self.appearance is None:
+            self.appearance = Appearance(vectors[:1], vectors[1:])
+            return
+        (likeness,) = self.appearance.likeness(vectors[:1])
+        self.usual_likeness += 2 * rules.memory * (max(likeness, 0.5) - self.usual_likeness)
+        self.appearance.learn(vectors[0], vectors[1:])
 
-    def probes(self, frame: Frame, dropped: int) -> list[Probe]:
-        """What to ask of this frame, which follows `dropped` frames that were never seen."""
-        return [self.probe(frame, self.box)]
-
-    def observe(self, frame: Frame, matches: list[Match]) -> None:
-        """Take in the answers to this frame's probes, and set `result`."""
-        match = matches[0]
-        self.kalman.correct(complex(*match.box.centre))
-        self.kalman.predict()
-        top = float(np.max(match.map.scores))
-        seen = top >= self.settings.threshold and top > 0
-        if seen:
-            self.follow(frame, match)
-        else:
-            self.move(frame, self.kalman.position, self.box.w, self.box.h)
-        box = self.box
-        if self.report_scale != 1:
-            box = Box(box.x - 0.5, box.y - 0.5, box.w * self.report_scale, box.h * self.report_scale)
-        self.result = Result(box, match.score, "tracking" if seen else "occluded", match.map)
-
-    def follow(self, frame: Frame, match: Match) -> None:
-        rate = self.settings.rate * match.penalty * match.score
-        w, h = self.box.w + rate * (match.box.w - self.box.w), self.box.h + rate * (match.box.h - self.box.h)
-        self.move(frame, complex(*match.box.centre), w, h)
-
-    def move(self, frame: Frame, centre: complex, w: float, h: float) -> None:
-        self.box = Box.around(
-            max(0.0, min(centre.real, frame.width)),
-            max(0.0, min(centre.imag, frame.height)),
-            float(max(self.min_size, min(w, frame.width))),
-            float(max(self.min_size, min(h, frame.height))),
+    def learn_template(self, model: Model, frame: Frame, box: Box, rules: Rules) -> None:
+        """The correlation is linear in the template, so mixing templates costs no second search."""
+        geometry = model.plan.geometry
+        latest = take_template(
+            model, centred_window(frame, box, geometry.template_size, geometry, self.fill), box
         )
+        first, current = self.first_template.astype(np.float32), self.template.astype(np.float32)
+        wanted = first + rules.template * (latest - first)
+        if np.isfinite(wanted).all():
+            self.template = (current + TEMPLATE_MEMORY * (wanted - current)).astype(latest.dtype)
