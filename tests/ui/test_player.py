@@ -125,12 +125,15 @@ def test_a_correction_that_cannot_be_saved_still_counts():
 
 
 def test_tracking_again_from_a_correction_equals_tracking_from_the_start(model, monkeypatch):
+    monkeypatch.setattr(review, "STATE_SPACING", 2)
+    monkeypatch.setattr(review, "MOST_STATES", 4)
     source, starts = open_source(str(write_clip(Path("a.mp4"), 14))), [Start(0, "1", SCENE.box(0))]
     seen = Review(source, starts, START, END, lambda: siamfda.MultiTracker(model))
     for change in (None, Start(10, "1", SCENE.box(12)), Start(8, "2", Box(300, 200, 50, 60))):
         if change:
             starts = [*starts, change]
             seen.restart(starts, change.frame)
+            assert 0 < len(seen.numbers) <= change.frame
         while seen.track_next():
             pass
     fresh = Pass(siamfda.MultiTracker(model), starts)

@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from siamfda import InputError
@@ -74,6 +74,9 @@ def test_captions_tell_the_name_from_the_score():
 
 
 @given(st.lists(st.tuples(st.integers(-20, 620), st.integers(-20, 340)), max_size=12), st.booleans())
+@example([(0, 0)] * 12, True)
+@example([(-20, -20)] * 12, False)
+@example([(620, 340)] * 12, False)
 def test_captions_stay_in_the_picture_and_off_each_other(corners, crowded):
     captions = Captions(BgrCanvas(ArrayFrame(np.zeros((360, 640), np.uint8))))
     corners = [(300 + x // 50, 150 + y // 50) for x, y in corners] if crowded else corners

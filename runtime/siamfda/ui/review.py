@@ -14,6 +14,8 @@ from siamfda.video.source import DamageError, Frames, Position, Source, TimedFra
 
 KEPT_PIXELS = 32 * 1920 * 1080  # of recent frames, so that stepping to and fro decodes nothing
 MOST_FRAMES_KEPT = 100
+STATE_SPACING = 20  # frames between the tracker's saved states, at first
+MOST_STATES, MOST_STATE_BYTES = 200, 2**28  # beyond either, their spacing doubles
 
 
 def _until_damage(frames: Frames) -> Frames:
@@ -38,6 +40,8 @@ class Review:
         self.results: list[Results] = []
         self.furthest = -1  # the highest number ever tracked
         self.ended = False  # whether `furthest` is the last frame
+        self._states: dict[int, bytes] = {}  # by place
+        self._state_spacing = STATE_SPACING
         self._recent: OrderedDict[int, TimedFrame] = OrderedDict()
         self._frames_kept = 1
         self._viewing: Frames | None = None  # frames that were tracked before, and are shown again
@@ -60,14 +64,31 @@ class Review:
         self.results.append(self._pass.tracker.results)
         self.furthest = max(self.furthest, timed.number)
         self._keep(timed)
+        self._save_state(len(self.numbers) - 1)
         return True
 
+    def _save_state(self, place: int) -> None:
+        if place % self._state_spacing:
+            return
+        self._states[place] = self._pass.tracker.state()
+        too_large = len(self._states) > 2 and sum(map(len, self._states.values())) > MOST_STATE_BYTES
+        if too_large or len(self._states) > MOST_STATES:
+            self._state_spacing *= 2
+            self._states = {at: state for at, state in self._states.items() if at % self._state_spacing == 0}
+
     def restart(self, starts: list[Start], number: int) -> None:
-        """The starts have changed at a frame. Tracking begins again."""
-        self.numbers, self.results = [], []
+        """The starts have changed at a frame. Tracking goes back to the last saved state before it."""
+        self._states = {at: state for at, state in self._states.items() if self.numbers[at] < number}
+        place = max(self._states, default=-1)
+        del self.numbers[place + 1 :], self.results[place + 1 :]
+        tracker, begin = self._new_tracker(), self._begin
+        if self._states:
+            tracker.restore(self._states[place])
+            begin = Position(self.numbers[place] + 1)
+            starts = [start for start in starts if (start.frame or 0) >= begin.value]
         self.close()
-        self._pass = Pass(self._new_tracker(), starts)
-        self._tracking = _until_damage(self._source.frames(self._begin, self._end))
+        self._pass = Pass(tracker, starts)
+        self._tracking = _until_damage(self._source.frames(begin, self._end))
 
     def frame(self, place: int, backward: bool = False) -> TimedFrame:
         """Going `backward`, the frames just before it are kept as well, since they are wanted next."""

@@ -10,8 +10,8 @@ from siamfda.frames.base import Bounds
 from siamfda.frames.crop import Colour
 from siamfda.video.canvas import FONT, Canvas
 
-CELL = 4  # pixels to a cell of the map of places that are taken
-MOST_LINES_AWAY = 12  # from its box; a caption any further would not be read as the box's
+CELL = 2  # plates lie on whole cells of this many pixels, as the colour planes need
+MOST_LINES_AWAY = 16  # from its box; a caption any further would not be read as the box's
 WHITE = (255, 255, 255)
 
 Corner = tuple[int, int]  # a plate's left and top
@@ -65,13 +65,13 @@ class Captions:
         return plate
 
     def _on_canvas(self, corner: Corner, width: int) -> Bounds:
-        left = max(min(corner[0], self._canvas.width - width), 0) // 2 * 2
-        top = max(min(corner[1], self._canvas.height - self.height), 0) // 2 * 2
+        left = max(min(corner[0], self._canvas.width - width), 0) // CELL * CELL
+        top = max(min(corner[1], self._canvas.height - self.height), 0) // CELL * CELL
         return left, top, left + width, top + self.height
 
     def _cells(self, plate: Bounds) -> np.ndarray:
         left, top, right, bottom = plate
-        return self._taken[top // CELL : -(-bottom // CELL), left // CELL : -(-right // CELL)]
+        return self._taken[top // CELL : bottom // CELL, left // CELL : right // CELL]
 
 
 def _whole_cells(pixels: int) -> int:
