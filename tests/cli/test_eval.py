@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from siamfda.cli.eval import main
-from siamfda.evaluation import report
-from siamfda.settings import read_settings
+from siamfda.evaluation import report, tuning
+from siamfda.settings import read_rules, read_settings
 from siamfda.video.file import VideoFile
 from siamfda.video.source import DamageError
 from tests.evaluation.printed import overall, printed_tables
@@ -113,6 +113,16 @@ def test_a_search_saves_its_best_trial(capfd):
     assert sum("in use" in rank for rank in ranks) == 1
 
 
+def test_a_search_tunes_the_named_rules(monkeypatch, capfd):
+    monkeypatch.setattr(tuning, "ranked", lambda trials: trials[::-1])  # so that a drawn trial is saved
+    write_clip(Path("set/a.mp4"), 3)
+    drawn, in_use = evaluate("set --search 2 --tune rate,anchor,coasting_frames", capfd)["rank"].values()
+    rules, settings = read_rules("results/settings.json"), read_settings("results/settings.json")
+    assert (rules.anchor, rules.coasting_frames) == (drawn["anchor"], drawn["coasting_frames"])
+    assert rules.anchor != in_use["anchor"] and settings.rate == drawn["rate"] != in_use["rate"]
+    assert set(rules.changed()) <= {"anchor", "coasting_frames"}
+
+
 def test_against_compares_precisions_and_outlasts_a_lost_target(capfd):
     write_clip(Path("set/a.mp4"), 4)
     figures = evaluate("set --precision int8 --against cpu,fp32", capfd)["overall"]["cpu,fp32"]
@@ -137,6 +147,8 @@ def test_against_follows_the_preset(capfd):
         ("empty", "no sequence"),
         ("set -o set", "would overwrite"),
         ("set --compare empty", "no result at"),
+        ("set --search 2 --tune speed", "choose from settings, rules, window"),
+        ("set --search 2 --tune rules --preset otb", "drop --preset"),
         ("set --protocol vot --starts all", "--protocol one-pass"),
     ],
 )

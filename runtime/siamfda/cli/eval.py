@@ -67,24 +67,27 @@ def _report(options: argparse.Namespace, runs: list[Run], protocol: Protocol) ->
 
 
 def _search(options: argparse.Namespace, runs: list[Run], protocol: Protocol, damage: list[str]) -> None:
-    path = options.output / "settings.json"
+    names, path = (
+        tuning.tuned_names(options.tune or "settings", options.preset),
+        options.output / "settings.json",
+    )
     _prepare_output(options, runs, [path])
     with closing(Workers([parsed_model_options(options)], options.workers)) as workers:
-        drawn = tuning.draw_trials(workers.models[0], parsed_tracker_options(options), options.search)
+        drawn = tuning.draw_trials(workers.models[0], parsed_tracker_options(options), names, options.search)
         trials = tuning.search(workers, runs, protocol, drawn, damage)
     ranking = tuning.ranked(trials)
-    rows = {
-        f"{rank}{'' if trial.number else ' (in use)'}": trial.values() | trial.scores.figures()
-        for rank, trial in enumerate(ranking, 1)
-        if rank <= SHOWN_TRIALS or trial.number == 0
-    }
+    rows = {}
+    for rank, trial in enumerate(ranking, 1):
+        if rank <= SHOWN_TRIALS or trial.number == 0:
+            label = f"{rank} (in use)" if trial.number == 0 else str(rank)
+            rows[label] = {name: trial.values()[name] for name in names} | trial.scores.figures()
     print(report.table("rank", rows))
     if gain := tuning.gain_on_other_videos(trials):
         print(f"\non videos that had no say in the choice, the search changes {protocol.headline} by {gain}")
     else:
         _say("one video cannot show whether the best trial is better on others too; label several")
     with replacing_output(path) as scratch:
-        scratch.write_text(json.dumps(ranking[0].values(), indent=2) + "\n")
+        scratch.write_text(json.dumps(ranking[0].saved(), indent=2) + "\n")
     weights = ["--weights", options.engine] if options.engine else []
     words = ["fda-export", *weights, "--settings", str(path), "--output", "tuned.plan"]
     _say(f"to keep the best: {shlex.join(words)}")
@@ -133,6 +136,8 @@ def _protocol(options: argparse.Namespace, sequences: list[Sequence]) -> Protoco
 
 
 def _evaluate(options: argparse.Namespace) -> int:
+    if options.tune is not None and not options.search:
+        raise InputError("--tune says what a search changes; add --search TRIALS")
     sequences, damage = find_sequences(options.dataset), list[str]()
     for note in filter(None, map(Sequence.shortfall, sequences)):
         _say(note)
@@ -209,6 +214,11 @@ def main(argv: list[str] | None = None) -> int:
         "--against",
         metavar="REFERENCE",
         help="compare the network's maps with another backend's or precision's, such as cpu,fp32",
+    )
+    add(
+        "--tune",
+        metavar="LIST",
+        help="what --search may change: settings, rules, or single names from either (default: settings)",
     )
     parser.add_model_options()
     parser.add_rule_options()
