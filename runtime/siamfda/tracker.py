@@ -26,13 +26,17 @@ Engine = Model | Plan | str | os.PathLike[str] | None
 Results = dict[Any, Result]
 
 
-def checked_box(values: Sequence[float], frame: Frame) -> Box:
+def as_box(values: Sequence[float]) -> Box:
     try:
         if isinstance(values, str):
             raise TypeError
-        box = Box(*map(float, values))
+        return Box(*map(float, values))
     except (TypeError, ValueError):
         raise InputError(f"the box is {values!r}; give four numbers: x, y, width, height") from None
+
+
+def checked_box(values: Sequence[float], frame: Frame) -> Box:
+    box = as_box(values)
     text = ",".join(f"{value:g}" for value in box)
     if not all(abs(value) <= 4 * MAX_FRAME_SIDE for value in box):
         raise InputError(f"the box {text} is not finite, or far larger than any frame; give pixels")

@@ -10,6 +10,7 @@ from typing import Any
 from siamfda.boxes import Box
 from siamfda.errors import InputError
 from siamfda.labels.starts import Start, parse_box
+from siamfda.tracker import as_box
 from siamfda.video.source import Position
 
 FilePath = str | os.PathLike[str]
@@ -38,14 +39,8 @@ def as_position(place: object) -> Position:
     return Position.parse(str(place))
 
 
-def _as_box(values: Any) -> Box:
-    try:
-        if isinstance(values, str):
-            raise TypeError
-        box = Box(*map(float, values))
-    except (TypeError, ValueError):
-        raise InputError(f"the box is {values!r}; give four numbers: x, y, width, height") from None
-    return parse_box(",".join(map(str, box)))  # which refuses fractions of the frame
+def _in_pixels(values: Any) -> Box:
+    return parse_box(",".join(map(str, as_box(values))))  # which refuses fractions of the frame
 
 
 def _as_frame_number(frame: object) -> int:
@@ -74,9 +69,9 @@ def as_starts(boxes: Any) -> tuple[Start, ...]:
     for name, given in boxes.items():
         if isinstance(given, Mapping):
             for frame, box in given.items():
-                starts.append(Start(_as_frame_number(frame), name, None if box is None else _as_box(box)))
+                starts.append(Start(_as_frame_number(frame), name, None if box is None else _in_pixels(box)))
         else:
-            starts.append(Start(None, name, _as_box(given)))
+            starts.append(Start(None, name, _in_pixels(given)))
     if not any(start.box for start in starts):
         raise InputError("there is no box to follow; give at least one")
     return tuple(sorted(starts, key=lambda start: start.frame or 0))
