@@ -1,9 +1,11 @@
 """The examples. Those of release 0.1.0 must run unchanged, so one that is edited leaves a copy behind."""
 
 import hashlib
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,3 +55,12 @@ def test_the_released_onnx_example_runs_a_model_of_its_own_crop_size():
 @pytest.mark.parametrize("path", RELEASED)
 def test_a_released_example_is_unchanged(path):
     assert hashlib.sha256((ROOT / path).read_text().encode()).hexdigest().startswith(RELEASED[path])
+
+
+def test_the_api_page_runs_from_top_to_bottom():
+    Path("samples").symlink_to(ROOT / "samples")
+    names = {}
+    for program in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL):
+        exec(program, names)
+    assert len(names["rows"]) == names["summary"].frames == 31 and list(names["boxes"]) == ["beetle"]
+    assert names["results"] == names["targets"].update(names["third"])
