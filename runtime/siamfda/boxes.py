@@ -31,6 +31,10 @@ class Box(NamedTuple):
         left, top, right, bottom = map(round, self.xyxy)
         return left, top, max(right - left, 1), max(bottom - top, 1)
 
+    def moved(self, shift: complex) -> "Box":
+        """By x + yj."""
+        return Box(self.x + shift.real, self.y + shift.imag, self.w, self.h)
+
     def holds(self, x: float, y: float) -> bool:
         return self.x <= x <= self.x + self.w and self.y <= y <= self.y + self.h
 

@@ -67,7 +67,7 @@ def test_velocity_is_in_pixels_a_frame(model):
 
 @pytest.mark.parametrize("box", [Box(250, 90, 70, 50), Box(420, 220, 40, 75)])
 def test_any_region_of_a_still_picture_keeps_its_box(model, box):
-    assert iou(run(model, [SCENE.ground] * 25, box)[-1].box, box) > 0.85
+    assert iou(run(model, [SCENE.ground] * 25, box)[-1].box, box) > 0.97
 
 
 def test_a_dot_is_followed(model):
@@ -77,3 +77,8 @@ def test_a_dot_is_followed(model):
     results = run(model, frames, Box.around(*path[0], 4, 4))
     assert np.abs(np.array([result.box.centre for result in results]) - path[1:]).max() < 2
     assert np.mean([result.found for result in results]) > 0.9
+
+
+def test_a_target_that_creeps_is_not_held_at_rest(model):
+    results = run(model, [picture(moving(step, 0.4)) for step in range(30)])
+    assert results[-1].box.centre[0] == pytest.approx(moving(29, 0.4).centre[0], abs=3)

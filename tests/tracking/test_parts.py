@@ -17,7 +17,7 @@ from siamfda.tracking.matching import Answer, cell_offsets
 from siamfda.tracking.motion import Motion
 from siamfda.tracking.peaks import find_peaks
 from siamfda.tracking.proposals import Pattern, tile_centres
-from siamfda.tracking.target import Snapshot
+from siamfda.tracking.snapshot import Snapshot
 from tests.helpers import SCENE
 
 GEOMETRY = Geometry(127, 223, 16, 13)

@@ -6,7 +6,8 @@ import pytest
 
 import siamfda
 from siamfda.boxes import Box
-from siamfda.tracking.default import SNAPSHOT_EVERY, WINDOWS_AROUND
+from siamfda.tracking.default import SNAPSHOT_EVERY
+from siamfda.tracking.second_look import WINDOWS_AROUND
 from tests.helpers import SCENE, iou
 from tests.tracking.clips import FAR, HOME, TWIN, moving, picture, run
 
@@ -31,7 +32,9 @@ def test_a_target_that_returns_is_regained(model, place, recover, regained):
     assert (last.found, iou(last.box, place) > 0.7) == (regained, regained)
 
 
-@pytest.mark.parametrize("twin", [TWIN, HOME._replace(x=HOME.x + 64)], ids=["far", "beside"])
+@pytest.mark.parametrize(
+    "twin", [TWIN, HOME._replace(x=HOME.x + 64), HOME.moved(150)], ids=["far", "beside", "near"]
+)
 def test_a_twin_that_stays_is_never_taken(model, twin):
     results = run(model, [picture(HOME, twin)] * 5 + [picture(twin)] * 30 + [picture(twin, FAR)] * 12)
     assert not any(result.found for result in results[4:34])

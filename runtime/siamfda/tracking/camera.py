@@ -13,6 +13,7 @@ from siamfda.frames.base import Frame
 THUMBNAIL_PIXELS = 96 * 64
 EDGE_LIMIT = 150  # with edges clipped, the larger area decides and not the stronger contrast
 MIN_PEAK = 9  # in spreads of the correlation; two unrelated pictures reach about 5
+MAX_PAN_CHANGE = 1.0  # in thumbnail pixels; a larger jolt is a single jump, and not the start of a pan
 SMOOTHING = 0.35  # the newest step's weight in a velocity, the camera's or an object's
 
 
@@ -22,6 +23,8 @@ class CameraMove(NamedTuple):
     frames: int  # more than 1 if frames were dropped
     pan: complex  # its steady part, in each frame
     jolt: complex  # the rest, in all
+    pan_change: complex = 0j  # the part of the jolt that is expected to go on
+    cut: bool = False  # whether the picture has stopped resembling the last one
 
 
 @lru_cache(8)
@@ -59,16 +62,20 @@ class Camera:
     spectrum: np.ndarray | None = None  # of the latest frame
     pan: complex = 0j
     travel: complex = 0j  # the sum of all shifts so far
+    matched: bool = False  # whether the latest frame resembled the one before
 
     def update(self, frame: Frame, frames: int = 1) -> CameraMove:
         step = math.ceil(math.sqrt(frame.width * frame.height / THUMBNAIL_PIXELS))
         earlier, self.spectrum = self.spectrum, _edge_spectrum(frame.thumbnail(step))
         comparable = earlier is not None and earlier.shape == self.spectrum.shape
         shift = _shift(earlier, self.spectrum) if earlier is not None and comparable else None
+        matched_before, self.matched = self.matched, shift is not None
         if shift is None:
-            move, self.pan = CameraMove(frames, self.pan, 0j), (1 - SMOOTHING) * self.pan
+            move, self.pan = CameraMove(frames, self.pan, 0j, cut=matched_before), (1 - SMOOTHING) * self.pan
             return move
-        move = CameraMove(frames, self.pan, step * shift - frames * self.pan)
-        self.pan += SMOOTHING * move.jolt / frames
+        jolt = step * shift - frames * self.pan
+        lasting = min(SMOOTHING / frames, MAX_PAN_CHANGE * step / (abs(jolt) + 1e-9))
+        move = CameraMove(frames, self.pan, jolt, lasting * jolt)
+        self.pan += move.pan_change
         self.travel += step * shift
         return move

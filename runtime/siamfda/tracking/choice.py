@@ -12,9 +12,11 @@ from siamfda.tracking.peaks import SAME_OBJECT, Peak
 from siamfda.tracking.target import Target
 
 MOTION_WEIGHT, CROWDED_MOTION_WEIGHT = 0.2, 0.5  # of a place's surprise, beside the setting `window`
-MAX_CROWDED_SURPRISE = 3.0
-STRONG = 0.7  # the share of the target's usual score from which a look-alike can make a crowd
+MAX_CROWDED_SURPRISE = 3.0  # in a crowd, a peak further off than this is the other object
+STRONG = 0.7  # the share of the target's score from which a look-alike can make a crowd
+SIMILAR_AREA = 3.0  # another target that is larger or smaller by more than this factor makes no crowd
 CROWD_FRAMES = 5  # for which a crowd outlasts its last sign, since two objects in one place look like one
+MAX_MERGED_FRAMES = 20
 MERGED = 1.15  # a match this much wider or taller than expected is of two objects
 APART = 0.2  # the overlap under which a second peak is another object, and not another box for the same
 
@@ -34,6 +36,11 @@ class View:
     def best(self) -> Peak | None:
         return self.choices[0] if self.choices else None
 
+    def prove(self, peak: Peak | None) -> None:
+        if peak:
+            self.choices.insert(0, peak)
+            self.proven = True
+
     def rivals(self, box: Box) -> list[Peak]:
         return [peak for peak in self.peaks if peak.box.overlap(box) < APART]
 
@@ -52,25 +59,34 @@ def _merit(peak: Peak, target: Target, crowded: bool, settings: Settings) -> flo
 
 def _note_crowding(target: Target, peaks: list[Peak], others: list[Box], rules: Rules) -> None:
     expected = target.motion.box
-    if any(expected.overlap(box) > rules.crowding for box in others):
+    margin = 2 * rules.crowding * target.motion.size
+    reach = Box.around(*expected.centre, expected.w + margin, expected.h + margin)
+    if any(reach.shared_area(box) for box in others):
         target.crowded_for, target.frames_merged = CROWD_FRAMES, 0
     elif target.crowded_for:
         near = [peak.box for peak in peaks if peak.box.shared_area(expected)]
         merged = any(box.w > MERGED * expected.w or box.h > MERGED * expected.h for box in near)
         target.frames_merged += 1
-        target.crowded_for -= not (merged and target.frames_merged < 4 * CROWD_FRAMES)
+        if not merged or target.frames_merged > MAX_MERGED_FRAMES:
+            target.crowded_for -= 1
 
 
 def look(target: Target, answer: Answer, neighbours: list[Box], settings: Settings, rules: Rules) -> View:
     """`neighbours` are the expected boxes of the other targets that it must not be taken for."""
     known = [other for other in target.look_alikes if other.motion.steps_seen]
-    strong = [other for other in known if other.score > STRONG * target.usual_score]
+    # Two objects that come close lower each other's scores.
+    score = min(target.usual_score, target.result.score) if target.result.found else target.usual_score
+    strong = [other for other in known if other.score > STRONG * score]
     peaks = target.judge(answer, rules, always_compare=bool(known) or not target.result.found)
-    _note_crowding(target, peaks, neighbours + [other.motion.box for other in strong], rules)
+    area = target.motion.w * target.motion.h
+    confusable = [box for box in neighbours if 1 / SIMILAR_AREA < box.w * box.h / area < SIMILAR_AREA]
+    _note_crowding(target, peaks, confusable + [other.motion.box for other in strong], rules)
     crowded = target.crowded_for > 0
     claimed = assign(target.look_alikes, peaks, target.motion, target.usual_score)
     # Motion can mislead, so a peak that plainly is the target counts even where a look-alike was expected.
-    overrules = answer.features is not None and not crowded and not target.frames_hidden
+    # But a twin that passes in front looks just as plain, so that is first given time to move on.
+    passing = (crowded or target.frames_hidden) and target.frames_unseen < rules.coasting_frames
+    overrules = answer.features is not None and not passing
     choices = [
         peak
         for peak in peaks

@@ -1,6 +1,5 @@
 """The default rules: one frame's work for all the targets of one video."""
 
-import cmath
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,24 +8,21 @@ from siamfda.boxes import Box
 from siamfda.frames.base import ArrayFrame, Frame
 from siamfda.model import Model
 from siamfda.plan import Geometry
-from siamfda.results import Result
 from siamfda.settings import Rules, Settings
-from siamfda.tracking.anchor import Anchor
-from siamfda.tracking.camera import Camera
-from siamfda.tracking.choice import APART, View, look, settle_disputes
+from siamfda.tracking.camera import Camera, CameraMove
+from siamfda.tracking.choice import View, look, settle_disputes
 from siamfda.tracking.edges import LEAVING, share_in_view
-from siamfda.tracking.look_alikes import newcomers
-from siamfda.tracking.matching import Asking, ask, centred_window, context_side, take_template
+from siamfda.tracking.matching import Asking, together
 from siamfda.tracking.motion import Motion
-from siamfda.tracking.peaks import find_peaks
 from siamfda.tracking.recovery import Search, Turn
+from siamfda.tracking.second_look import look_around, was_there_before
+from siamfda.tracking.snapshot import Snapshot
+from siamfda.tracking.starting import start_target
 from siamfda.tracking.states import Transition
-from siamfda.tracking.target import CLEAR, Snapshot, Target
+from siamfda.tracking.target import CLEAR, Target
 
-MIN_SIZE = 10  # pixels, unless the target starts smaller
-MIN_USUAL_SCORE = 0.05
+AWAY = 1.0  # in target sizes: a target that is seen again further from its last place is checked first
 SNAPSHOT_EVERY = 60  # frames
-WINDOWS_AROUND = 6
 SAME_OBJECT_SHARE = 0.5  # of the smaller box: two targets that start with so much in common do not repel
 
 
@@ -46,23 +42,7 @@ class DefaultTracking:
     frames: int = 0
 
     def add(self, key: int, model: Model, frame: Frame, box: Box) -> None:
-        geometry, fill = model.plan.geometry, frame.mean_colour
-        template = take_template(
-            model, centred_window(frame, box, geometry.template_size, geometry, fill), box
-        )
-        result, min_size = Result(box, 1.0, "tracking"), min(MIN_SIZE, box.w, box.h)
-        target = Target(Motion.at(box, self.camera.pan), result, fill, template, template, min_size)
-
-        # The first frame shows how the network sees the user's box, and what else there looks like it.
-        (answer,) = ask(model, [target.question(frame, box, geometry)])
-        peaks = find_peaks(answer, target.anchor)
-        if own := max(peaks, key=lambda peak: peak.box.overlap(box) * peak.score, default=None):
-            target.anchor = Anchor.between(own.box, box, self.rules.anchor)
-            target.usual_score = max(own.score, MIN_USUAL_SCORE)
-        rivals = [peak for peak in peaks if peak is not own and peak.box.overlap(box) < APART]
-        target.look_alikes = newcomers(rivals, target.motion, target.usual_score, self.camera.pan)
-        target.learn_appearance(answer, box, rivals, self.rules)
-
+        target = start_target(model, frame, box, self.camera, self.rules)
         if self.camera.spectrum is None:
             self.camera.update(frame)
         if self.recover:
@@ -98,15 +78,17 @@ class DefaultTracking:
             for other in target.look_alikes:
                 other.motion.predict(move)
 
-        answers = yield [
-            t.question(frame, _nearest_in_view(t.motion, frame), geometry) for t in targets.values()
-        ]
+        places = [(target, _nearest_in_view(target.motion, frame)) for target in targets.values()]
+        answers = yield [target.question(frame, box, geometry) for target, box in places]
         expected = {key: t.motion.box for key, t in targets.items() if t.result.status != "lost"}
         views = {
             key: look(targets[key], answer, self._others(key, expected), self.settings, self.rules)
             for key, answer in zip(targets, answers, strict=True)
         }
-        yield from self._look_further(frame, views, expected, geometry)
+        self._update_searches(views)
+        if returning := [key for key in targets if self._returns_elsewhere(targets[key], views[key])]:
+            yield from together([self._doubt(targets[key], views[key], geometry) for key in returning])
+        yield from self._look_further(frame, move, views, expected, geometry)
         if len(views) > 1:
             settle_disputes(targets, views)
 
@@ -118,60 +100,53 @@ class DefaultTracking:
         companions = self.targets[key].companions
         return [box for other, box in boxes.items() if other != key and other not in companions]
 
-    def _look_further(
-        self, frame: Frame, views: dict[int, View], expected: dict[int, Box], geometry: Geometry
-    ) -> Asking[None]:
-        """Only one target a frame looks further, so that a frame's cost is bounded however many are lost."""
+    def _returns_elsewhere(self, target: Target, view: View) -> bool:
+        if target.result.found or view.best is None or view.best.confidence < self.rules.keep:
+            return False
+        away = complex(*view.best.box.centre) - self.camera.travel - target.last_seen
+        return abs(away) > AWAY * target.motion.size
+
+    def _doubt(self, target: Target, view: View, geometry: Geometry) -> Asking[None]:
+        """An unseen target's window may have wandered to a look-alike."""
+        if (yield from was_there_before(target, view.choices[0], self.camera.travel, geometry, self.rules)):
+            del view.choices[0]
+            target.motion.position = target.last_seen + self.camera.travel
+
+    def _update_searches(self, views: dict[int, View]) -> None:
         for key in self.searches.keys() - self.targets.keys():
             del self.searches[key]
         for key, search in self.searches.items():
             search.keep_up_with(self.camera.travel)
             search.frames_waited += 1
-            view = views[key]
-            view.choices = [
-                p for p in view.choices if not search.is_look_alike(p.box, p.confidence, self.rules)
+            views[key].choices = [
+                peak for peak in views[key].choices if not search.is_look_alike(peak, self.rules)
             ]
 
-        for key, view in views.items():
-            target, best = self.targets[key], view.best
-            vanished = (
-                target.result.found and not view.crowded and (not best or best.confidence < self.rules.keep)
-            )
-            if vanished and share_in_view(target.motion.box, frame) > LEAVING:
-                yield from self._look_around(target, view, frame, geometry)
+    def _has_vanished(self, target: Target, view: View, frame: Frame) -> bool:
+        matched = view.best is not None and view.best.confidence >= self.rules.keep
+        if matched or view.crowded or not target.result.found:
+            return False
+        return share_in_view(target.motion.box, frame) > LEAVING
+
+    def _look_further(
+        self,
+        frame: Frame,
+        move: CameraMove,
+        views: dict[int, View],
+        expected: dict[int, Box],
+        geometry: Geometry,
+    ) -> Asking[None]:
+        """Only one target a frame looks further, so that a frame's cost is bounded however many are lost."""
+        travel = self.camera.travel
+        for key, target in self.targets.items():
+            if self._has_vanished(target, views[key], frame):
+                views[key].prove((yield from look_around(target, frame, move, travel, geometry, self.rules)))
                 return
         if self.searches:
             key = max(self.searches, key=lambda key: self.searches[key].urgency)
             taken = self._others(key, expected)
             turn = Turn(self.searches[key], self.targets[key], frame, taken, geometry, self.rules)
-            if peak := (yield from turn.run()):
-                views[key].choices.insert(0, peak)
-                views[key].proven = True
-
-    def _look_around(self, target: Target, view: View, frame: Frame, geometry: Geometry) -> Asking[None]:
-        """A target that was there a frame ago may only have jumped out of its window."""
-        motion = target.motion
-        radius = context_side((motion.w, motion.h))
-        places = [
-            motion.position + cmath.rect(radius, 2 * cmath.pi * i / WINDOWS_AROUND)
-            for i in range(WINDOWS_AROUND)
-        ]
-        boxes = [Box.around(place.real, place.imag, motion.w, motion.h) for place in places]
-        answers = yield [target.question(frame, box, geometry) for box in boxes if share_in_view(box, frame)]
-        known = [other.motion.box for other in target.look_alikes]
-        peaks = [
-            peak
-            for answer in answers
-            for peak in target.judge(answer, self.rules, always_compare=True)
-            if not any(box.overlap(peak.box) > APART for box in known)
-        ]
-        best = max(peaks, key=lambda peak: peak.confidence, default=None)
-        if best is None or best.confidence < self.rules.regain:
-            return
-        rivals = [peak.confidence for peak in peaks if peak.box.overlap(best.box) < APART]
-        if best.confidence > max(rivals, default=0) + self.rules.lead:
-            view.choices.insert(0, best)
-            view.proven = True
+            views[key].prove((yield from turn.run()))
 
     def _after_transition(self, key: int, view: View, frame: Frame) -> None:
         target = self.targets[key]
@@ -179,20 +154,14 @@ class DefaultTracking:
         if result.status != "lost":
             self.searches.pop(key, None)
         elif target.snapshot and key not in self.searches:
-            # A search reads plain pixels, as saved state holds them, so that it goes the same way from there.
-            target.snapshot = target.snapshot._replace(frame=ArrayFrame(target.snapshot.frame.pixels()))
             self.searches[key] = Search(target.motion.box, self.camera.travel)
         if not result.found:
             return
-        # Companions that have come apart were two objects after all.
-        target.companions = [
-            other
-            for other in target.companions
-            if other in self.targets
-            and (
-                not self.targets[other].result.found or self.targets[other].result.box.shared_area(result.box)
-            )
-        ]
+        target.last_seen = target.motion.position - self.camera.travel
+        for other in target.companions[:]:
+            theirs = self.targets[other].result if other in self.targets else None
+            if theirs is None or (theirs.found and not theirs.box.shared_area(result.box)):
+                target.companions.remove(other)  # they were two objects after all
         sure = view.best is not None and view.best.confidence > CLEAR and not view.crowded
         if target.snapshot and self.frames % SNAPSHOT_EVERY == 0 and sure:
             target.snapshot = Snapshot(frame.kept, result.box, self.camera.travel)

@@ -12,6 +12,7 @@ MAX_MISFIT = 0.7  # a peak that fits an object worse than this is of another
 HEAD_START = 0.15  # how much better than the target a look-alike must fit a peak to claim it
 FORGET_AFTER, FORGET_HIDDEN_AFTER = 5, 40  # frames
 MAX_LOOK_ALIKES = 6
+CLEAR_OF = 0.08  # an overlap
 
 
 @dataclass(eq=False)
@@ -67,8 +68,9 @@ def follow(
 
 
 def newcomers(rivals: Sequence[Peak], target: Motion, usual_score: float, pan: complex) -> list[LookAlike]:
+    """A match that first shows overlapping the target is more likely a part of it than another object."""
     return [
         LookAlike(Motion(complex(*peak.box.centre), target.w, target.h, pan), peak.score)
         for peak in rivals
-        if peak.score > MIN_SCORE * usual_score
+        if peak.score > MIN_SCORE * usual_score and peak.box.overlap(target.box) < CLEAR_OF
     ]

@@ -51,13 +51,13 @@ class Motion:
         """How unlikely the box's place is. It grows slowly, since objects do sometimes jump."""
         return math.log1p((self.distance(box) / (2 * self.wander + MIN_SPREAD)) ** 2)
 
-    def _share_of(self, move: CameraMove) -> complex:
-        return move.jolt * min(max(self.jolts_shared / self.jolts_total, 0), 1)
+    @property
+    def jolt_share(self) -> float:
+        return min(max(self.jolts_shared / self.jolts_total, 0), 1)
 
     def predict(self, move: CameraMove) -> None:
-        jolt = self._share_of(move)
-        self.position += move.frames * self.velocity + jolt
-        self.velocity += SMOOTHING * jolt / move.frames
+        self.position += move.frames * self.velocity + self.jolt_share * move.jolt
+        self.velocity += self.jolt_share * move.pan_change
 
     def correct(self, box: Box, move: CameraMove, crowded: bool = False, after_gap: bool = False) -> None:
         """Take in where the object was found, after `predict` with the same move."""
@@ -73,10 +73,14 @@ class Motion:
         self.steps_seen += 1
         self.wander += WANDER_MEMORY * (abs(error) / self.size - self.wander)
         self.velocity += max(SMOOTHING, 1 / self.steps_seen) * error / move.frames
-        unforeseen, jolt = (error + self._share_of(move)) / self.size, move.jolt / self.size
+        unforeseen, jolt = (error + self.jolt_share * move.jolt) / self.size, move.jolt / self.size
         prior = (1 - JOLT_MEMORY) * JOLT_PRIOR
         self.jolts_shared = JOLT_MEMORY * self.jolts_shared + (unforeseen * jolt.conjugate()).real + prior
         self.jolts_total = JOLT_MEMORY * self.jolts_total + abs(jolt) ** 2 + prior
+
+    def stop_at(self, box: Box) -> None:
+        self.position, self.w, self.h, self.velocity = complex(*box.centre), box.w, box.h, 0j
+        self.wander *= 1 - WANDER_MEMORY
 
     def slow_down(self, move: CameraMove) -> None:
         self.velocity = move.pan + DRAG * (self.velocity - move.pan)

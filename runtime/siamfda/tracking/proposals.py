@@ -8,7 +8,7 @@ import numpy as np
 
 from siamfda.boxes import Box
 from siamfda.frames.base import Frame, Window
-from siamfda.tracking.target import Snapshot
+from siamfda.tracking.snapshot import Snapshot
 
 PATTERN_SIZE = 9  # pixels across the target, once it is scaled down
 PATTERN_SHARE = 0.85  # of the box; its rim is mostly background, which will have changed
@@ -42,7 +42,7 @@ class Pattern:
         self.step = max(math.sqrt(box.w * box.h) / PATTERN_SIZE, max(box.w, box.h) * 4 / TILE_SIZE, 1)
         columns, rows = (max(round(PATTERN_SHARE * length / self.step), 3) for length in box[2:])
         middle = complex(box.x + box.w / 2, box.y + box.h / 2)
-        self.pixels = _small_picture(snapshot.frame, middle, columns, rows, self.step)
+        self.pixels = _small_picture(snapshot.picture(), middle, columns, rows, self.step)
         self.spacing = (TILE_SIZE - max(columns, rows)) * self.step  # tiles overlap by the pattern
 
     def best_places(self, frame: Frame, centre: complex, known: Sequence[Box]) -> list[Box]:

@@ -7,18 +7,17 @@ and is taken for the target only if nothing else explains it.
 
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from siamfda.boxes import Box
-from siamfda.frames.base import Frame, Window
+from siamfda.frames.base import Frame
 from siamfda.plan import Geometry
 from siamfda.settings import Rules
 from siamfda.tracking.edges import LEAVING, share_in_view
 from siamfda.tracking.matching import Answer, Asking, Question, context_side
 from siamfda.tracking.peaks import Peak
 from siamfda.tracking.proposals import Pattern, tile_centres
-from siamfda.tracking.target import Snapshot, Target
+from siamfda.tracking.target import Target
 
 WINDOWS_A_FRAME = 5
 MAX_CANDIDATES = 2
@@ -34,29 +33,14 @@ class Sighting:
     confidence: float  # the mean over its turns
     turns: int = 0
     checked: bool = False  # whether its place in the snapshot has been looked at
+    in_snapshot: Box | None = None  # a look-alike that moves along with the camera keeps this place
+
+    @property
+    def places(self) -> list[Box]:
+        return [self.box, self.in_snapshot] if self.in_snapshot else [self.box]
 
     def is_at(self, box: Box) -> bool:
-        return self.box.holds(*box.centre) or box.holds(*self.box.centre)
-
-
-class _WithoutTarget(Frame):
-    """A snapshot with its target painted out, which would else outshine a look-alike in the same window."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.frame, self.box = snapshot.frame, snapshot.box
-        self.width, self.height = self.frame.width, self.frame.height
-
-    def region(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        return self.frame.region(left, top, right, bottom)
-
-    def crop(self, window: Window, size: int) -> np.ndarray:
-        x, y, w, h = self.box
-        place = [round(value * size / window.side) for value in (x - window.left, y - window.top, w, h)]
-        return cv2.rectangle(self.frame.crop(window, size), place, window.fill, cv2.FILLED)
-
-
-def _moved(box: Box, shift: complex) -> Box:
-    return box._replace(x=box.x + shift.real, y=box.y + shift.imag)
+        return any(place.holds(*box.centre) or box.holds(*place.centre) for place in self.places)
 
 
 @dataclass
@@ -76,17 +60,18 @@ class Search:
         """Lost targets take turns, and one that has a candidate gets its turn sooner."""
         return self.frames_waited * (4 if self.candidates else 1)
 
-    def is_look_alike(self, box: Box, confidence: float, rules: Rules) -> bool:
+    def is_look_alike(self, peak: Peak, rules: Rules) -> bool:
         return any(
-            known.is_at(box) and confidence < known.confidence + 2 * rules.lead for known in self.look_alikes
+            known.is_at(peak.box) and peak.confidence < known.confidence + 2 * rules.lead
+            for known in self.look_alikes
         )
 
     def keep_up_with(self, travel: complex) -> None:
         """Move all places as the camera has moved."""
         shift, self.travel = travel - self.travel, travel
-        self.last = _moved(self.last, shift)
+        self.last = self.last.moved(shift)
         for sighting in self.candidates + self.look_alikes:
-            sighting.box = _moved(sighting.box, shift)
+            sighting.box = sighting.box.moved(shift)
 
 
 class Turn:
@@ -108,7 +93,7 @@ class Turn:
         search.turns, search.frames_waited = search.turns + 1, 0
         tile = complex(self.tiles[(search.turns - 1) % len(self.tiles)])
         if search.turns <= len(self.tiles):
-            places = self.pattern.best_places(self.snapshot.frame, tile, [self.snapshot.box])
+            places = self.pattern.best_places(self.snapshot.picture(), tile, [self.snapshot.box])
             yield from self._learn_look_alikes(places)
             return None
         followed = yield from self._look(tile)
@@ -128,11 +113,11 @@ class Turn:
     def _learn_look_alikes(self, places: list[Box]) -> Asking[None]:
         """From windows of the snapshot."""
         known = self.search.look_alikes
-        for answer in (yield self._questions(places, _WithoutTarget(self.snapshot))):
+        for answer in (yield self._questions(places, self.snapshot.without_target())):
             for peak in self._peaks(answer):
-                box = _moved(peak.box, self.since_snapshot)
+                box = peak.box.moved(self.since_snapshot)
                 if not self.snapshot.box.holds(*peak.box.centre) and not any(o.is_at(box) for o in known):
-                    known.append(Sighting(box, peak.confidence))
+                    known.append(Sighting(box, peak.confidence, in_snapshot=peak.box))
         known.sort(key=lambda sighting: -sighting.confidence)
         del known[MAX_KNOWN:]
 
@@ -182,7 +167,7 @@ class Turn:
     def _is_open(self, peak: Peak) -> bool:
         """Whether the peak could be the target, as nothing else is known to be there."""
         held = any(box.holds(*peak.box.centre) for box in self.taken)
-        return not held and not self.search.is_look_alike(peak.box, peak.confidence, self.rules)
+        return not held and not self.search.is_look_alike(peak, self.rules)
 
     def _decide(self, best: Sighting, followed: dict[Sighting, Peak]) -> Asking[Peak | None]:
         search, rules = self.search, self.rules
@@ -192,16 +177,16 @@ class Turn:
             return None
         if not best.checked:
             best.checked = True
-            yield from self._learn_look_alikes([_moved(best.box, -self.since_snapshot)])
+            yield from self._learn_look_alikes([best.box.moved(-self.since_snapshot)])
         if best.turns < min(len(self.tiles), MAX_WAIT) or not self._is_open(followed[best]):
             return None
         if any(other.confidence > best.confidence - rules.lead for other in search.candidates[1:]):
             return None
         # A look-alike that is as good and has left its place may be what was found.
         rivals = [known for known in search.look_alikes if known.confidence > best.confidence - rules.lead]
-        rivals = rivals[:MAX_CANDIDATES]
-        answers = yield self._questions([rival.box for rival in rivals], self.frame)
-        for answer in answers:
-            if all(best.is_at(peak.box) for peak in self._peaks(answer)):
+        for rival in rivals[:MAX_CANDIDATES]:
+            answers = yield self._questions(rival.places, self.frame)
+            others = [peak for answer in answers for peak in self._peaks(answer) if not best.is_at(peak.box)]
+            if not any(peak.confidence > rival.confidence - 2 * rules.lead for peak in others):
                 return None
         return followed[best]

@@ -17,7 +17,9 @@ from siamfda.tracking.look_alikes import LookAlike
 from siamfda.tracking.motion import Motion
 from siamfda.tracking.published import PublishedTarget, PublishedTracking
 from siamfda.tracking.recovery import Search, Sighting
-from siamfda.tracking.target import Snapshot, Target
+from siamfda.tracking.snapshot import Snapshot
+from siamfda.tracking.stillness import Rest
+from siamfda.tracking.target import Target
 
 
 @dataclass(frozen=True)
@@ -51,5 +53,17 @@ class State:
 RECORDS = (
     *(State, Configuration, Settings, Rules, FrameConverter, Clock, Box, Result, ScoreMap),
     *(PublishedTracking, PublishedTarget, Kalman),
-    *(DefaultTracking, Target, Anchor, Appearance, Camera, LookAlike, Motion, Search, Sighting, Snapshot),
+    *(
+        DefaultTracking,
+        Target,
+        Anchor,
+        Appearance,
+        Camera,
+        LookAlike,
+        Motion,
+        Rest,
+        Search,
+        Sighting,
+        Snapshot,
+    ),
 )

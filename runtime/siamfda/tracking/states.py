@@ -13,11 +13,14 @@ from siamfda.tracking.choice import View, shape_penalty
 from siamfda.tracking.edges import GONE, LEAVING, completed, part_in_view, share_in_view
 from siamfda.tracking.motion import Motion
 from siamfda.tracking.peaks import Peak
+from siamfda.tracking.stillness import Rest
 from siamfda.tracking.target import CLEAR, Target
 
 MAX_HIDDEN_FRAMES = 50
-FAR_SURPRISE = 5.0
-REPORTED_SHARE = 0.5  # the newest match's share of the reported size
+FAR_SURPRISE = 5.0  # at which a match counts as far from its expected place
+REPORTED_RATE, CROWDED_RATE = 3.3, 0.15  # factors on the rate at which a size follows the matches'
+RESTING_SPEED = 0.01  # in target sizes a frame
+AT_REST = 0.6  # the overlap with its resting place above which a match may be of an unmoved target
 LEARN_APPEARANCE_EVERY, LEARN_TEMPLATE_EVERY = 4, 8  # frames
 
 
@@ -40,28 +43,19 @@ class Transition:
         peak = view.best
         if peak and status == "tracking":
             box = self._follow(peak)
-        elif peak and peak.evidence > self.rules.glimpse and self._share_in_view() > LEAVING:
+        elif peak and peak.confidence > self.rules.glimpse and self._share_in_view() > LEAVING:
             # A weak match is followed too, lest a changed target leave its window.
             box = self._follow(peak) if peak.confidence > self.rules.keep else self._drift(peak)
         else:
             box, peak = self._coast(status), None
-        others = {claimed: other for claimed, other in view.claimed.items() if claimed is not peak}
-        dropped = view.claimed.get(peak) if peak else None  # it turned out to be the target
-        kept = [other for other in target.look_alikes if other is not dropped]
-        target.look_alikes = look_alikes.follow(kept, others, target.motion, self.move) if kept else []
+        self._follow_look_alikes(peak)
         if peak and status == "tracking":
             target.frames_unseen = target.frames_hidden = target.frames_confirmed = 0
             target.trail_broken = False
             self._learn(peak, box)
         else:
             target.frames_unseen += 1
-        last, shown = target.result.box, peak or view.best
-        reported = part_in_view(box, self.frame) or part_in_view(last, self.frame) or last
-        velocity = (
-            (0.0, 0.0) if status == "lost" else (target.motion.velocity.real, target.motion.velocity.imag)
-        )
-        score_map = (shown.answer if shown else view.answer).score_map()
-        target.result = Result(reported, shown.score if shown else 0.0, status, score_map, velocity)
+        target.result = self._result(status, box)
 
     def from_tracking(self) -> Status:
         in_view = self._share_in_view()
@@ -78,12 +72,12 @@ class Transition:
         # Behind a known object it is not missing, and is given longer.
         if self.view.crowded and target.frames_hidden < MAX_HIDDEN_FRAMES:
             target.frames_hidden += 1
-        return (
-            "occluded" if target.frames_unseen - target.frames_hidden < self.rules.coasting_frames else "lost"
-        )
+        frames_missing = target.frames_unseen - target.frames_hidden
+        return "occluded" if frames_missing < self.rules.coasting_frames else "lost"
 
     def from_lost(self) -> Status:
         target, rules = self.target, self.rules
+        # An unbroken trail of weak matches leads to the target more often than a match from nowhere.
         bar = rules.regain if target.trail_broken else rules.resume
         target.frames_confirmed = target.frames_confirmed + 1 if self._reaches(bar) else 0
         confirmed = target.frames_confirmed >= rules.confirming_frames
@@ -94,7 +88,9 @@ class Transition:
         peak = self.view.best
         if peak is None or peak.score <= self.settings.threshold:
             return False
-        doubt = 0 if self.view.proven else min(self.target.motion.surprise(peak.box) / FAR_SURPRISE, 1)
+        if self.view.proven:
+            return True
+        doubt = 1 if self.move.cut else min(self.target.motion.surprise(peak.box) / FAR_SURPRISE, 1)
         return peak.confidence > confidence + doubt * (self.rules.regain - confidence)
 
     def _share_in_view(self) -> float:
@@ -106,19 +102,24 @@ class Transition:
         if view.proven:  # its old course says nothing any more
             target.motion = Motion(complex(*peak.box.centre), target.motion.w, target.motion.h, self.move.pan)
         motion, expected = target.motion, target.motion.box
+        if target.rest and peak.box.overlap(target.rest.box) > AT_REST and target.rest.is_unchanged(frame):
+            motion.stop_at(target.rest.box)
+            target.followed = True
+            return target.rest.box
         box = completed(peak.box, expected, frame)
         motion.correct(box, self.move, view.crowded, after_gap=not target.followed or view.proven)
         target.followed = True
-        if view.crowded:
-            return Box.around(*box.centre, motion.w, motion.h)
         rate = self.settings.rate * shape_penalty(box, expected, self.settings) * peak.score
+        rate *= CROWDED_RATE if view.crowded else 1
         motion.w = max(target.min_size, min(motion.w + rate * (box.w - motion.w), frame.width))
         motion.h = max(target.min_size, min(motion.h + rate * (box.h - motion.h), frame.height))
         # The window's size must be steady. The reported size need not be, and so can lag less.
-        share = min(REPORTED_SHARE, 2 * rate)
-        return Box.around(
+        share = min(REPORTED_RATE * rate, 1)
+        box = Box.around(
             *box.centre, motion.w + share * (box.w - motion.w), motion.h + share * (box.h - motion.h)
         )
+        target.rest = Rest.at(frame, box) if abs(motion.velocity) < RESTING_SPEED * motion.size else None
+        return box
 
     def _drift(self, peak: Peak) -> Box:
         """Take only the place from a match that may be of anything."""
@@ -135,11 +136,27 @@ class Transition:
             target.motion.slow_down(self.move)
         return target.result.box if status == "lost" else target.motion.box
 
+    def _follow_look_alikes(self, followed: Peak | None) -> None:
+        """One whose peak has been taken for the target was the target."""
+        target, claimed = self.target, self.view.claimed
+        others = [
+            other for other in target.look_alikes if followed is None or other is not claimed.get(followed)
+        ]
+        target.look_alikes = look_alikes.follow(others, claimed, target.motion, self.move)
+
+    def _result(self, status: Status, box: Box) -> Result:
+        last, peak = self.target.result.box, self.view.best
+        box = part_in_view(box, self.frame) or part_in_view(last, self.frame) or last
+        velocity = 0j if status == "lost" else self.target.motion.velocity
+        score, answer = (peak.score, peak.answer) if peak else (0.0, self.view.answer)
+        return Result(box, score, status, answer.score_map(), (velocity.real, velocity.imag))
+
     def _learn(self, peak: Peak, box: Box) -> None:
         target, view, rules = self.target, self.view, self.rules
         target.frames_seen += 1
         rivals = view.rivals(peak.box) if peak.answer is view.answer else []
-        unknown = [rival for rival in rivals if rival not in view.claimed]
+        # Were the chosen peak the wrong one, the target itself would be marked as a look-alike.
+        unknown = [rival for rival in rivals if rival not in view.claimed and peak.confidence > rules.regain]
         target.look_alikes += look_alikes.newcomers(unknown, target.motion, target.usual_score, self.move.pan)
         del target.look_alikes[look_alikes.MAX_LOOK_ALIKES :]
         if view.crowded or share_in_view(box, self.frame) < LEAVING:

@@ -3,7 +3,6 @@
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,19 +19,13 @@ from siamfda.tracking.look_alikes import LookAlike
 from siamfda.tracking.matching import Answer, Question, centred_window, take_template
 from siamfda.tracking.motion import Motion
 from siamfda.tracking.peaks import Peak, find_peaks
+from siamfda.tracking.snapshot import Snapshot
+from siamfda.tracking.stillness import Rest
 
 CLEAR = 0.8  # the share of the usual score above which a lone peak needs no second opinion
 MAX_GAIN = 1.25  # the factor by which likeness can raise the confidence in a score
 SURROUNDINGS = 8  # places around the target that the appearance filter learns to reject
 TEMPLATE_MEMORY = 0.3  # the newest template's weight among the recent ones
-
-
-class Snapshot(NamedTuple):
-    """A frame that shows the target in `box`: whatever else matches in it is a look-alike."""
-
-    frame: Frame
-    box: Box
-    travel: complex  # the camera's, at that frame
 
 
 @dataclass(eq=False)
@@ -50,6 +43,8 @@ class Target:
     look_alikes: list[LookAlike] = field(default_factory=list)
     companions: list[int] = field(default_factory=list)  # targets that were started on the same object
     snapshot: Snapshot | None = None
+    rest: Rest | None = None
+    last_seen: complex = 0j  # its centre when it was last `tracking`, less the camera's travel
     frames_seen: int = 0
     frames_unseen: int = 0  # since it was last `tracking`
     frames_hidden: int = 0  # those of them in which a known object was in front of it
@@ -89,7 +84,7 @@ class Target:
         steps = [
             cmath.rect(1.2, 2 * cmath.pi * turn * 3 / SURROUNDINGS + turn // SURROUNDINGS) for turn in turns
         ]
-        around = [box._replace(x=box.x + step.real * box.w, y=box.y + step.imag * box.h) for step in steps]
+        around = [box.moved(complex(step.real * box.w, step.imag * box.h)) for step in steps]
         vectors = describe(answer, [box, *around, *(rival.box for rival in rivals)])
         if self.appearance is None:
             self.appearance = Appearance(vectors[:1], vectors[1:])
