@@ -5,7 +5,7 @@ import pytest
 
 import siamfda
 from benchmarks.plain import PlainOnnxBackend, TorchBackend
-from benchmarks.workloads import SIZES, clip, following, held_steady, lost
+from benchmarks.workloads import SIZES, beetles, clip, following, held_steady, lost
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +57,11 @@ def test_targets(timed, lite, targets):
 
 def test_a_lost_target(timed, lite):
     timed("Lite, CPU, 1080p: other work", "a lost target", lost(lite), 200)
+
+
+def test_eight_lost_targets(side_by_side, lite):
+    steps = {"8 lost": beetles(lite, 8, visible=False), "siamfda, 8 tracked": beetles(lite, 8)}
+    side_by_side("Lite, CPU, 1080p: lost against tracked", steps, 5, 25)
 
 
 def test_init(timed, lite):

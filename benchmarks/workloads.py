@@ -4,7 +4,6 @@ import itertools
 import shutil
 from functools import cache
 
-import numpy as np
 import pytest
 
 import siamfda
@@ -32,15 +31,26 @@ def following(tracker, size):
     return lambda: tracker.update(next(upcoming))
 
 
+def beetles(model, targets, visible=True):
+    """One update a call, of still beetles in a 1080p frame. Unless they stay `visible`, all are lost."""
+    scene, tracker = Scene(*SIZES["1080p"]), siamfda.MultiTracker(model)
+    boxes = [
+        siamfda.Box(150 + 420 * (index % 4), 250 + 400 * (index // 4), 62, 46) for index in range(targets)
+    ]
+    first = scene.ground.copy()
+    for box in boxes:
+        scene.draw(first, box)
+    for name, box in enumerate(boxes):
+        tracker.add(name, first, box)
+    frame = first if visible else scene.ground
+    for _ in range(20 + 2 * targets):  # until the searches have been through their snapshots
+        results = tracker.update(frame)
+    assert {result.status for result in results.values()} == {"tracking" if visible else "lost"}
+    return lambda: tracker.update(frame)
+
+
 def lost(model):
-    """One update a call, of a target that is nowhere."""
-    (frames, box), tracker = clip("1080p"), siamfda.Tracker(model)
-    black = np.zeros_like(frames[0])
-    tracker.init(frames[0], box)
-    for _ in range(20):
-        tracker.update(black)
-    assert tracker.result.status == "lost"
-    return lambda: tracker.update(black)
+    return beetles(model, 1, visible=False)
 
 
 def held_steady(model, targets=1, frames=None, **rules):

@@ -57,7 +57,7 @@ class Config:
     @property
     def settings(self) -> Settings:
         if self.lite:
-            return Settings(window=0.2, penalty=0.1, rate=0.3, threshold=0.1)
+            return Settings(window=0.2, penalty=0.1, rate=0.22, threshold=0.1)
         if self.weighted_levels:
             return Settings(window=0.46325328, penalty=0.08513643, rate=0.44418185, threshold=0.0)
         return PRESETS["vot2018"]
@@ -65,4 +65,4 @@ class Config:
 
 SIAMFDA = Config()
 SIAMBAN = Config(context="none", se=False, weighted_levels=True)
-LITE = Config(backbone="mobilenetv4", width=64, tower=1, fade=0.5)
+LITE = Config(backbone="mobilenetv4", width=64, tower=3, fade=0.5, head="joint", search_size=223)

@@ -39,8 +39,11 @@ class Box(NamedTuple):
         return self.x <= x <= self.x + self.w and self.y <= y <= self.y + self.h
 
     def shared_area(self, other: "Box") -> float:
-        across = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
-        down = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
+        # Conditions, since calls of `min` and `max` would take most of the time.
+        (x, y, w, h), (other_x, other_y, other_w, other_h) = self, other
+        right, bottom, other_right, other_bottom = x + w, y + h, other_x + other_w, other_y + other_h
+        across = (right if right < other_right else other_right) - (x if x > other_x else other_x)
+        down = (bottom if bottom < other_bottom else other_bottom) - (y if y > other_y else other_y)
         return across * down if across > 0 and down > 0 else 0.0
 
     def overlap(self, other: "Box") -> float:

@@ -138,7 +138,14 @@ def test_the_fda_product_does_not_overflow_fp16():
 
 
 @pytest.mark.parametrize(
-    "change", [{"context": "non-local"}, {"context": "none"}, {"se": False}, {"tower": 2}, {"width": 24}]
+    "change",
+    [
+        {"context": "non-local"},
+        {"context": "none"},
+        {"se": False},
+        {"head": "levels", "tower": 2},
+        {"width": 24},
+    ],
 )
 def test_ablations_export(change):
     plan = make_plan(untrained_network(replace(LITE, **change)))

@@ -65,7 +65,7 @@ def test_fine_tuning_changes_only_what_is_not_frozen():
     assert main(arguments("finetune", "schedule.pairs=6")) == 0
     before, after = read_state(BUNDLED_WEIGHTS), read_state(Path("run/checkpoint.pt"))
     changed = {key for key in before if not torch.equal(before[key], after[key])}
-    assert {"head.loc_scale", "backbone.blocks.3.1.pw_proj.conv.weight"} <= changed
+    assert {"head.predict.bias", "backbone.blocks.3.1.pw_proj.conv.weight"} <= changed
     assert not [key for key in changed if "conv_stem" in key or "running" in key]
 
 

@@ -43,6 +43,7 @@ class DefaultTracking:
 
     def add(self, key: int, model: Model, frame: Frame, box: Box) -> None:
         target = start_target(model, frame, box, self.camera, self.rules)
+        target.frames_seen = key  # so that targets that start together learn in different frames
         if self.camera.spectrum is None:
             self.camera.update(frame)
         if self.recover:

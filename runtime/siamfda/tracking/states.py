@@ -21,7 +21,7 @@ FAR_SURPRISE = 5.0  # at which a match counts as far from its expected place
 REPORTED_RATE, CROWDED_RATE = 3.3, 0.15  # factors on the rate at which a size follows the matches'
 RESTING_SPEED = 0.01  # in target sizes a frame
 AT_REST = 0.6  # the overlap with its resting place above which a match may be of an unmoved target
-LEARN_APPEARANCE_EVERY, LEARN_TEMPLATE_EVERY = 4, 8  # frames
+TRY_RESTING_EVERY, LEARN_APPEARANCE_EVERY, LEARN_TEMPLATE_EVERY = 4, 4, 8  # frames
 
 
 @dataclass
@@ -118,7 +118,8 @@ class Transition:
         box = Box.around(
             *box.centre, motion.w + share * (box.w - motion.w), motion.h + share * (box.h - motion.h)
         )
-        target.rest = Rest.at(frame, box) if abs(motion.velocity) < RESTING_SPEED * motion.size else None
+        slow = abs(motion.velocity) < RESTING_SPEED * motion.size
+        target.rest = Rest.at(frame, box) if slow and target.frames_seen % TRY_RESTING_EVERY == 0 else None
         return box
 
     def _drift(self, peak: Peak) -> Box:

@@ -45,7 +45,7 @@ class Target:
     snapshot: Snapshot | None = None
     rest: Rest | None = None
     last_seen: complex = 0j  # its centre when it was last `tracking`, less the camera's travel
-    frames_seen: int = 0
+    frames_seen: int = 0  # times what is done only every few frames
     frames_unseen: int = 0  # since it was last `tracking`
     frames_hidden: int = 0  # those of them in which a known object was in front of it
     frames_confirmed: int = 0  # running, in which a lost target has been seen again
