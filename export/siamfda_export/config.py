@@ -57,7 +57,7 @@ class Config:
     @property
     def settings(self) -> Settings:
         if self.lite:
-            return Settings(window=0.2, penalty=0.1, rate=0.22, threshold=0.1)
+            return Settings(window=0.2, penalty=0.1, rate=0.22, threshold=0.15)
         if self.weighted_levels:
             return Settings(window=0.46325328, penalty=0.08513643, rate=0.44418185, threshold=0.0)
         return PRESETS["vot2018"]

@@ -44,12 +44,13 @@ class Rules:
     """The constants of the default rules. A match as good as the target's usual has confidence 1."""
 
     glimpse: float = _rule(0.15, 0.05, 0.5)  # the confidence at which a match is followed, though not trusted
-    keep: float = _rule(0.35, 0.2, 0.7)  # the confidence at which a target stays `tracking`
-    resume: float = _rule(0.5, 0.3, 0.8)  # the same, for one that is `occluded`
-    regain: float = _rule(0.65, 0.5, 0.9)  # the same, for one that is `lost` or far from its expected place
+    keep: float = _rule(0.32, 0.2, 0.7)  # the confidence at which a target stays `tracking`
+    resume: float = _rule(0.46, 0.3, 0.8)  # the same, for one that is `occluded`
+    regain: float = _rule(0.65, 0.5, 0.9)  # the same, for one that is `lost`
+    far: float = _rule(0.72, 0.5, 0.95)  # the same, for a match outside the target's own window
     overrule: float = _rule(0.8, 0.6, 1.0)  # the same, where a look-alike was expected
     lead: float = _rule(0.1, 0.02, 0.25)  # in confidence, that a far match needs over every other
-    memory: float = _rule(0.04, 0.01, 0.2)  # the newest frame's weight in what is usual
+    memory: float = _rule(0.02, 0.01, 0.2)  # the newest frame's weight in what is usual
     appearance: float = _rule(0.55, 0.0, 0.8)  # the learnt filter's share of a confidence, beside the score
     template: float = _rule(0.3, 0.0, 0.6)  # the share of recent templates, beside the first
     anchor: float = _rule(1.0, 0.0, 1.0)  # how much of the network's error on the first box is corrected

@@ -22,7 +22,7 @@ from siamfda.tracking.states import Transition
 from siamfda.tracking.target import CLEAR, Target
 
 AWAY = 1.0  # in target sizes: a target that is seen again further from its last place is checked first
-SNAPSHOT_EVERY = 60  # frames
+SNAPSHOT_EVERY = 20  # frames
 SAME_OBJECT_SHARE = 0.5  # of the smaller box: two targets that start with so much in common do not repel
 
 

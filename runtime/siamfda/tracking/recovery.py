@@ -23,7 +23,7 @@ WINDOWS_A_FRAME = 5
 MAX_CANDIDATES = 2
 MAX_KNOWN = 8
 MAX_WAIT = 8  # turns that a candidate waits for a twin of its own to turn up in another tile
-GLIMPSE = 0.8  # the share of the confidence needed for a recovery that is worth a closer look
+GLIMPSE = 0.75  # the share of the confidence needed for a recovery that is worth a closer look
 MIN_SPACING = 24  # pixels between the sweep's windows, which bounds their number for a tiny target
 
 
@@ -107,7 +107,7 @@ class Turn:
     def _peaks(self, answer: Answer) -> list[Peak]:
         """Those that are worth a closer look, best first."""
         peaks = self.target.judge(answer, self.rules, always_compare=True)
-        good = [peak for peak in peaks if peak.confidence > GLIMPSE * self.rules.regain]
+        good = [peak for peak in peaks if peak.confidence > GLIMPSE * self.rules.far]
         return sorted(good, key=lambda peak: -peak.confidence)
 
     def _learn_look_alikes(self, places: list[Box]) -> Asking[None]:
@@ -173,7 +173,7 @@ class Turn:
         search, rules = self.search, self.rules
         # A target that went over the edge is likely to be outside still, so a match has more to prove.
         outside = share_in_view(self.target.motion.box, self.frame) < LEAVING
-        if best.confidence < rules.regain + (rules.lead if outside else 0):
+        if best.confidence < rules.far + (rules.lead if outside else 0):
             return None
         if not best.checked:
             best.checked = True

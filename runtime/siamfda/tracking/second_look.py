@@ -38,7 +38,7 @@ def look_around(
         if not any(other.motion.box.overlap(peak.box) > APART for other in target.look_alikes)
     ]
     best = max(peaks, key=lambda peak: peak.confidence, default=None)
-    if best is None or best.confidence < rules.regain + rules.lead:
+    if best is None or best.confidence < rules.far:
         return None
     if any(
         peak.box.overlap(best.box) < APART and peak.confidence > best.confidence - rules.lead

@@ -84,7 +84,7 @@ class Transition:
         return "tracking" if confirmed or (self.view.proven and self._reaches(0)) else "lost"
 
     def _reaches(self, confidence: float) -> bool:
-        """The less expected a match's place is, the nearer its bar comes to that of a far one."""
+        """The less expected a match's place is, the nearer its bar comes to that of a lost target."""
         peak = self.view.best
         if peak is None or peak.score <= self.settings.threshold:
             return False
