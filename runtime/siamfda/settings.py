@@ -44,8 +44,8 @@ class Rules:
     """The constants of the default rules. A match as good as the target's usual has confidence 1."""
 
     glimpse: float = _rule(0.15, 0.05, 0.5)  # the confidence at which a match is followed, though not trusted
-    keep: float = _rule(0.32, 0.2, 0.7)  # the confidence at which a target stays `tracking`
-    resume: float = _rule(0.46, 0.3, 0.8)  # the same, for one that is `occluded`
+    keep: float = _rule(0.3, 0.2, 0.7)  # the confidence at which a target stays `tracking`
+    resume: float = _rule(0.44, 0.3, 0.8)  # the same, for one that is `occluded`
     regain: float = _rule(0.65, 0.5, 0.9)  # the same, for one that is `lost`
     far: float = _rule(0.72, 0.5, 0.95)  # the same, for a match outside the target's own window
     overrule: float = _rule(0.8, 0.6, 1.0)  # the same, where a look-alike was expected

@@ -100,3 +100,11 @@ def test_times_let_the_filter_bridge_dropped_frames(model):
     frames, times = [picture(moving(step, 25)) for step in steps], [step / 30 for step in steps[1:]]
     assert iou(run(model, frames, times=times)[-1].box, moving(18, 25)) > 0.7
     assert not run(model, frames)[-1].found
+
+
+def test_a_doubtful_recovery_gives_way_to_the_target_itself(model):
+    blurred = cv2.addWeighted(cv2.blur(picture(TWIN), (7, 7)), 0.6, picture(), 0.4, 0)
+    frames = [picture(HOME)] * 3 + [picture()] * 13 + [blurred] * 8 + [SCENE.draw(blurred.copy(), FAR)] * 10
+    results = run(model, frames, rules=siamfda.Rules(far=0.45))
+    assert results[22].found and iou(results[22].box, TWIN) > 0.5
+    assert results[-1].found and iou(results[-1].box, FAR) > 0.7

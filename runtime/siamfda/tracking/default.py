@@ -37,7 +37,7 @@ class DefaultTracking:
     rules: Rules
     recover: bool
     targets: dict[int, Target] = field(default_factory=dict)
-    searches: dict[int, Search] = field(default_factory=dict)  # of the targets that are lost
+    searches: dict[int, Search] = field(default_factory=dict)  # of the targets that are lost or on trial
     camera: Camera = field(default_factory=Camera)
     frames: int = 0
 
@@ -145,14 +145,18 @@ class DefaultTracking:
                 return
         if self.searches:
             key = max(self.searches, key=lambda key: self.searches[key].urgency)
-            taken = self._others(key, expected)
-            turn = Turn(self.searches[key], self.targets[key], frame, taken, geometry, self.rules)
-            views[key].prove((yield from turn.run()))
+            target, view = self.targets[key], views[key]
+            taken = self._others(key, expected) + ([expected[key]] if key in expected else [])
+            peak = yield from Turn(self.searches[key], target, frame, taken, geometry, self.rules).run()
+            # A target on trial changes over only to a match that is clearly better.
+            held = view.best.confidence if view.best and key in expected else 0
+            if peak and peak.confidence > held + self.rules.lead:
+                view.prove(peak)
 
     def _after_transition(self, key: int, view: View, frame: Frame) -> None:
         target = self.targets[key]
         result = target.result
-        if result.status != "lost":
+        if result.status != "lost" and not target.on_trial_for:
             self.searches.pop(key, None)
         elif target.snapshot and key not in self.searches:
             self.searches[key] = Search(target.motion.box, self.camera.travel)
@@ -164,5 +168,5 @@ class DefaultTracking:
             if theirs is None or (theirs.found and not theirs.box.shared_area(result.box)):
                 target.companions.remove(other)  # they were two objects after all
         sure = view.best is not None and view.best.confidence > CLEAR and not view.crowded
-        if target.snapshot and self.frames % SNAPSHOT_EVERY == 0 and sure:
+        if target.snapshot and self.frames % SNAPSHOT_EVERY == 0 and sure and not target.on_trial_for:
             target.snapshot = Snapshot(frame.kept, result.box, self.camera.travel)

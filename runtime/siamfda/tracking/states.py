@@ -17,6 +17,8 @@ from siamfda.tracking.stillness import Rest
 from siamfda.tracking.target import CLEAR, Target
 
 MAX_HIDDEN_FRAMES = 50
+SURE_RECOVERY = 0.9  # the confidence under which a recovered target is on trial, in case a better match shows
+TRIAL_FRAMES = 30
 FAR_SURPRISE = 5.0  # at which a match counts as far from its expected place
 REPORTED_RATE, CROWDED_RATE = 3.3, 0.15  # factors on the rate at which a size follows the matches'
 RESTING_SPEED = 0.01  # in target sizes a frame
@@ -50,6 +52,9 @@ class Transition:
             box, peak = self._coast(status), None
         self._follow_look_alikes(peak)
         if peak and status == "tracking":
+            if target.result.status == "lost" or view.proven:
+                doubtful = target.result.status == "lost" and peak.confidence < SURE_RECOVERY
+                target.on_trial_for = TRIAL_FRAMES if doubtful and target.trail_broken else 0
             target.frames_unseen = target.frames_hidden = target.frames_confirmed = 0
             target.trail_broken = False
             self._learn(peak, box)
@@ -155,6 +160,9 @@ class Transition:
     def _learn(self, peak: Peak, box: Box) -> None:
         target, view, rules = self.target, self.view, self.rules
         target.frames_seen += 1
+        if target.on_trial_for:  # it may be the wrong object, so nothing is learnt from it yet
+            target.on_trial_for -= 1
+            return
         rivals = view.rivals(peak.box) if peak.answer is view.answer else []
         # Were the chosen peak the wrong one, the target itself would be marked as a look-alike.
         unknown = [rival for rival in rivals if rival not in view.claimed and peak.confidence > rules.regain]

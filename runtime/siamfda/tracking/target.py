@@ -49,6 +49,7 @@ class Target:
     frames_unseen: int = 0  # since it was last `tracking`
     frames_hidden: int = 0  # those of them in which a known object was in front of it
     frames_confirmed: int = 0  # running, in which a lost target has been seen again
+    on_trial_for: int = 0  # frames yet, in which the search goes on after a doubtful recovery
     followed: bool = True  # whether the last frame gave its place well enough to tell its speed
     trail_broken: bool = False  # whether some frame since it was last `tracking` had not even a weak match
     crowded_for: int = 0  # frames yet, unless another object is seen to touch it again
