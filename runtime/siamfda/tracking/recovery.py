@@ -24,6 +24,7 @@ MAX_CANDIDATES = 2
 MAX_KNOWN = 8
 MAX_WAIT = 8  # turns that a candidate waits for a twin of its own to turn up in another tile
 GLIMPSE = 0.75  # the share of the confidence needed for a recovery that is worth a closer look
+JUST_LEFT_FRAMES = 90
 MIN_SPACING = 24  # pixels between the sweep's windows, which bounds their number for a tiny target
 
 
@@ -169,11 +170,15 @@ class Turn:
         held = any(box.holds(*peak.box.centre) for box in self.taken)
         return not held and not self.search.is_look_alike(peak, self.rules)
 
+    def _bar(self) -> float:
+        """A target that went over the edge is likely to be outside still, most of all at first."""
+        if share_in_view(self.target.motion.box, self.frame) >= LEAVING:
+            return self.rules.far
+        return self.rules.far + self.rules.lead * (2 if self.target.frames_unseen < JUST_LEFT_FRAMES else 1)
+
     def _decide(self, best: Sighting, followed: dict[Sighting, Peak]) -> Asking[Peak | None]:
         search, rules = self.search, self.rules
-        # A target that went over the edge is likely to be outside still, so a match has more to prove.
-        outside = share_in_view(self.target.motion.box, self.frame) < LEAVING
-        if best.confidence < rules.far + (rules.lead if outside else 0):
+        if best.confidence < self._bar():
             return None
         if not best.checked:
             best.checked = True
