@@ -1,6 +1,5 @@
 """Frames that convert only the pixels that are asked for."""
 
-
 import av
 import cv2
 import numpy as np

@@ -169,3 +169,8 @@ def test_fuzzed_files_are_read_or_refused_in_one_line(head, content):
             assert len(read(path))
         except InputError as error:
             assert path.name in str(error) and "\n" not in str(error)
+
+
+def test_short_utf8_is_not_taken_for_windows_1252():
+    (start,) = read_starts(saved("frame,target,x,y,w,h\n0,€5,2,2,2,2\n".encode()))
+    assert start.name == "€5"

@@ -32,7 +32,8 @@ def _launch(command: str, module: str) -> int:
     with exiting_on_interrupt(command):
         main = importlib.import_module(module).main
     status = main()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the work is done, and only the interpreter's exit is left
+    for number in (signal.SIGINT, signal.SIGTERM):  # only the interpreter's exit is left
+        signal.signal(number, signal.SIG_IGN)
     return status
 
 

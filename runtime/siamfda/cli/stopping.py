@@ -33,5 +33,6 @@ def stopping_on_signals(command: str) -> Iterator[Stop]:
     try:
         yield stop
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        if not stop.signal:  # else the same request's second signal may still be on its way
+            for number, handler in before.items():
+                signal.signal(number, handler)

@@ -17,6 +17,7 @@ from siamfda.tracking.stillness import Rest
 from siamfda.tracking.target import CLEAR, Target
 
 MAX_HIDDEN_FRAMES = 50
+COVERED = 0.1  # the overlap of another object with the expected box at which it may hide the target
 SURE_RECOVERY = 0.9  # the confidence under which a recovered target is on trial, in case a better match shows
 TRIAL_FRAMES = 30
 FAR_SURPRISE = 5.0  # at which a match counts as far from its expected place
@@ -75,7 +76,8 @@ class Transition:
         if self._reaches(self.rules.resume):
             return "tracking"
         # Behind a known object it is not missing, and is given longer.
-        if self.view.crowded and target.frames_hidden < MAX_HIDDEN_FRAMES:
+        covered = any(peak.box.overlap(target.motion.box) > COVERED for peak in self.view.peaks)
+        if self.view.crowded and covered and target.frames_hidden < MAX_HIDDEN_FRAMES:
             target.frames_hidden += 1
         frames_missing = target.frames_unseen - target.frames_hidden
         return "occluded" if frames_missing < self.rules.coasting_frames else "lost"
