@@ -73,7 +73,7 @@ def _note_crowding(target: Target, peaks: list[Peak], others: list[Box], rules: 
 
 def look(target: Target, answer: Answer, neighbours: list[Box], settings: Settings, rules: Rules) -> View:
     """`neighbours` are the expected boxes of the other targets that it must not be taken for."""
-    known = [other for other in target.look_alikes if other.motion.steps_seen]
+    known = [other for other in target.look_alikes if other.established]
     # Two objects that come close lower each other's scores.
     score = min(target.usual_score, target.result.score) if target.result.found else target.usual_score
     strong = [other for other in known if other.score > STRONG * score]

@@ -12,7 +12,7 @@ MAX_MISFIT = 0.7  # a peak that fits an object worse than this is of another
 HEAD_START = 0.15  # how much better than the target a look-alike must fit a peak to claim it
 FORGET_AFTER, FORGET_HIDDEN_AFTER = 5, 40  # frames
 MAX_LOOK_ALIKES = 6
-CLEAR_OF = 0.08  # an overlap
+CLEAR_OF = 0.08  # the overlap with the target under which a new match is another object
 
 
 @dataclass(eq=False)
@@ -20,6 +20,11 @@ class LookAlike:
     motion: Motion
     score: float
     frames_unseen: int = 0
+
+    @property
+    def established(self) -> bool:
+        """Whether it has been seen twice, and so has a velocity."""
+        return self.motion.steps_seen > 0
 
 
 def misfit(motion: Motion, score: float, peak: Peak, usual_score: float) -> float:
@@ -54,15 +59,13 @@ def follow(
     for other in look_alikes:
         touching = other.motion.box.shared_area(target.box) > 0
         if peak := peaks.get(other):
-            crowded = touching and other.motion.steps_seen > 0
+            crowded = touching and other.established
             other.motion.correct(peak.box, move, crowded, after_gap=other.frames_unseen > 0)
             other.score, other.frames_unseen = (other.score + peak.score) / 2, 0
         else:
             other.frames_unseen += 1
-        established = other.motion.steps_seen > 0
-        if other.frames_unseen <= (
-            FORGET_HIDDEN_AFTER if touching and established else FORGET_AFTER * established
-        ):
+        patience = FORGET_HIDDEN_AFTER if touching else FORGET_AFTER
+        if peak or (other.established and other.frames_unseen <= patience):
             kept.append(other)
     return kept
 
