@@ -9,7 +9,9 @@ import threading
 
 RUNS_A_MEDIAN = 9
 CROWDED = 1.6  # times their best: from here on, one thread is worth a trial
-RUNS_BEFORE_RETRY = 300  # on one thread, after which the other cores may be free again
+# On one thread, after which the other cores may be free again. The wait doubles while they are not, since
+# most other work is brief.
+SHORTEST_WAIT, LONGEST_WAIT = 9, 300  # runs
 
 
 class ThreadChoice:
@@ -19,6 +21,7 @@ class ThreadChoice:
         self.threads = self.most = most
         self._best: dict[int, float] = {}  # the quickest run, by its count of threads
         self._recent: list[float] = []  # the runs since the last decision
+        self._wait = SHORTEST_WAIT
         self._lock = threading.Lock()
 
     def record(self, threads: int, seconds: float) -> None:
@@ -27,9 +30,17 @@ class ThreadChoice:
                 return
             self._best[threads] = min(self._best.get(threads, seconds), seconds)
             self._recent.append(seconds)
-            if len(self._recent) == (RUNS_BEFORE_RETRY if threads == 1 else RUNS_A_MEDIAN):
-                self.threads = 1 if threads > 1 and self._crowded() else self.most
+            if len(self._recent) == (self._wait if threads == 1 else RUNS_A_MEDIAN):
+                self._decide()
                 self._recent = []
+
+    def _decide(self) -> None:
+        if self.threads == 1:
+            self.threads, self._wait = self.most, min(2 * self._wait, LONGEST_WAIT)
+        elif self._crowded():
+            self.threads = 1
+        else:
+            self._wait = SHORTEST_WAIT
 
     def _crowded(self) -> bool:
         alone = self._best.get(1, CROWDED * self._best[self.most])
