@@ -140,26 +140,24 @@ class MultiTracker:
     def _identity(self) -> dict[str, str]:
         return {"release": __version__, "plan": self.model.plan.digest[:16]}
 
-    def _nameless_state(self) -> tuple[bytes, dict[Hashable, int]]:
-        """Pickles and copies carry the names apart, so that those may be of any class."""
-        return saving.to_bytes(replace(self._state, keys={}), self._identity()), dict(self._state.keys)
-
     def __getstate__(self) -> tuple[Any, ...]:
         # Another precision would give other boxes.
         options = self._model_options | {"precision": self.model.backend.precision}
-        return self.model.plan, options, *self._nameless_state()
+        # The names go apart, so that they may be of any class.
+        state = saving.to_bytes(replace(self._state, keys={}), self._identity())
+        return self.model.plan, options, state, self._state.keys
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         plan, options, state, keys = pickled
         MultiTracker.__init__(self, plan, **options)
         self.restore(state)
-        self._state.keys = keys
+        self._state.keys = dict(keys)
 
     def __copy__(self) -> "MultiTracker":
         """A tracker that goes on by itself from here, on the same model."""
-        twin, (state, keys) = MultiTracker(self.model), self._nameless_state()
-        twin.restore(state)
-        twin._state.keys, twin._model_options, twin._owners = keys, self._model_options, self._owners
+        twin = MultiTracker(self.model)
+        twin._state = replace(copy.deepcopy(replace(self._state, keys={})), keys=dict(self._state.keys))
+        twin._model_options, twin._owners = self._model_options, self._owners
         if self._owners is not None:
             self._owners.add(twin)
         return twin

@@ -24,6 +24,9 @@ THERMAL = GREY.astype(np.uint16) + 7900
     ("image", "rgb"),
     [
         (RGB, True),
+        (RGB[..., ::-1], False),
+        (BGR[..., ::-1], True),
+        (torch.from_numpy(BGR).half() / 255, False),
         (cv2.cvtColor(RGB, cv2.COLOR_RGB2RGBA), True),
         (BGR.astype(np.uint16) * 257, False),
         (Image.fromarray(RGB), False),
@@ -41,9 +44,31 @@ def test_each_kind_gives_the_same_pixels(image, rgb):
     assert cv2.absdiff(frame.thumbnail(4, colour=True), cv2.resize(BGR, (48, 32))).mean() < 2
 
 
-def test_a_normalised_tensor_is_refused():
+@pytest.mark.parametrize(("gain", "offset"), [(1 / 128, -1), (1.0, 0), (np.nan, 0)])
+def test_a_float_tensor_of_another_scale_is_refused(gain, offset):
     with pytest.raises(InputError, match="outside 0 to 1"):
-        FrameConverter().convert(torch.from_numpy(RGB) / 128 - 1)
+        FrameConverter().convert(torch.from_numpy(RGB) * gain + offset)
+
+
+def test_floats_that_overshoot_a_little_are_clipped():
+    frame = FrameConverter().convert(torch.tensor([[-0.1, 0.2, 1.1]]))
+    assert frame.pixels()[0, :, 0].tolist() == [0, 51, 255]
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 50))
+def test_a_thumbnail_has_one_size_for_every_kind_of_array(width, height, step):
+    part = BGR[:height, :width]
+    frames = map(FrameConverter().convert, (part, part.copy(), torch.from_numpy(part[..., 0]) / 255))
+    assert {frame.thumbnail(step).shape for frame in frames} == {
+        (max(height // step, 1), max(width // step, 1))
+    }
+
+
+@pytest.mark.parametrize("width", [192, 187])
+def test_interleaved_chroma_gives_the_pixels_of_planes(width):
+    planar = av.VideoFrame.from_ndarray(BGR[:, :width].copy(), "bgr24").reformat(format="yuv420p")
+    first, second = map(FrameConverter().convert, (planar, planar.reformat(format="nv12")))
+    assert cv2.absdiff(first.pixels(), second.pixels()).max() <= 2
 
 
 def deep_yuv(luma):

@@ -42,6 +42,10 @@ class Frame(ABC):
     def pixels(self) -> np.ndarray:
         return self.region(0, 0, self.width, self.height)
 
+    def __deepcopy__(self, memo: object) -> "Frame":
+        """A frame that a tracker keeps is never changed, so its copies can share it."""
+        return self
+
     def crop(self, window: "Window", size: int) -> np.ndarray:
         bounds = window.visible()
         if bounds is None:
@@ -103,6 +107,8 @@ class ArrayFrame(Frame):
 
     def __init__(self, array: np.ndarray, rgb: bool = False) -> None:
         check_layout(array.shape, array.dtype)
+        if array.shape[2:] == (3,) and array.strides[2] < 0:  # OpenCV would copy it a byte at a time
+            array, rgb = array[..., ::-1], not rgb
         self.array, self.rgb = array, rgb
         self.height, self.width = array.shape[:2]
 
@@ -120,17 +126,22 @@ class ArrayFrame(Frame):
 
     def thumbnail(self, step: int, colour: bool = False) -> np.ndarray:
         columns, rows = thumbnail_size(self, step)
-        whole_cells = self.array[: rows * step, : columns * step]
         if self.array.flags.c_contiguous:
-            small = cv2.resize(whole_cells, (columns, rows))
+            small = cv2.resize(self.array[: rows * step, : columns * step], (columns, rows))
         else:  # OpenCV would first copy all of it
-            across, down = whole_cells.shape[1] // columns, whole_cells.shape[0] // rows
-            small = whole_cells[down // 2 :: down, across // 2 :: across].copy()
+            small = cell_centres(self.array, step).copy()
         return self._bgr(small) if colour else cv2.cvtColor(self._bgr(small), cv2.COLOR_BGR2GRAY)
 
 
 def thumbnail_size(frame: Frame, step: int) -> tuple[int, int]:
     return max(frame.width // step, 1), max(frame.height // step, 1)
+
+
+def cell_centres(array: np.ndarray, step: int) -> np.ndarray:
+    """A view of the middle pixel of each whole cell of `step` by `step`."""
+    down, across = (min(step, length) for length in array.shape[:2])
+    rows, columns = array.shape[0] // down, array.shape[1] // across
+    return array[down // 2 : rows * down : down, across // 2 : columns * across : across]
 
 
 def check_size(width: int, height: int) -> None:

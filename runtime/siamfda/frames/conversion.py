@@ -8,6 +8,7 @@ import numpy as np
 
 from siamfda.errors import InputError
 from siamfda.frames.base import ArrayFrame, Frame, check_shape
+from siamfda.frames.floats import FloatFrame
 from siamfda.frames.levels import Levels, levels_in_use, next_levels, to_bytes
 from siamfda.frames.yuv import Display, YuvFrame, is_planar
 
@@ -97,12 +98,9 @@ class FrameConverter:
         return ArrayFrame(np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB")), rgb=True)
 
     def _from_tensor(self, tensor: Any) -> Frame:
-        if tensor.is_floating_point():
-            if tensor.numel() and not (tensor.min() >= 0 and tensor.max() <= 1):
-                raise InputError("the frame is a float tensor outside 0 to 1; pass uint8, or scale it")
-            tensor = (tensor.float() * 255).round().byte()
-        array = tensor.numpy()
+        floats = tensor.is_floating_point()
+        array, rgb = (tensor.float() if floats else tensor).numpy(), self.rgb
         if array.ndim == 3 and array.shape[0] in CHANNEL_COUNTS and array.shape[2] not in CHANNEL_COUNTS:
             # Channels come first in torch's own decoders and transforms, which all give RGB.
-            return self._from_array(array.transpose(1, 2, 0), rgb=True)
-        return self._from_array(array, self.rgb)
+            array, rgb = array.transpose(1, 2, 0), True
+        return FloatFrame(array, rgb) if floats else self._from_array(array, rgb)

@@ -15,7 +15,7 @@ from siamfda.frames.levels import to_bytes
 if TYPE_CHECKING:
     import av
 
-_PLANAR = re.compile(r"yuv[aj]?4[0-4][0-4]p(\d+le)?")
+_PLANAR = re.compile(r"yuv[aj]?4[0-4][0-4]p(\d+le)?|nv12")
 # The red and blue shares of luma, by FFmpeg's number for the colour space. Any other is BT.601.
 _LUMA = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 _FULL_RANGE = 2
@@ -82,6 +82,16 @@ def yuv_levels(space: int, full: bool, bits: int, colour: Colour) -> list[float]
     return list((colour_matrices(space, full, bits)[1] @ (*colour, 1)).tolist())
 
 
+def _planes(decoded: "av.VideoFrame", bits: int) -> list[np.ndarray]:
+    """Y, U and V. They are views of the decoder's memory, unless U and V are interleaved there."""
+    stored = decoded.planes[:3]
+    rows = [np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1) for plane in stored]  # type: ignore[call-overload]
+    if decoded.format.name == "nv12":
+        pairs = rows[1][:, : 2 * stored[1].width].reshape(stored[1].height, -1, 2)
+        return [rows[0][:, : stored[0].width], *cv2.split(pairs)]
+    return [values[:, : plane.width] for values, plane in zip(rows, stored, strict=True)]
+
+
 class YuvFrame(Frame):
     def __init__(self, decoded: "av.VideoFrame", display: Display) -> None:
         self.display, self.width, self.height = display, display.width, display.height
@@ -95,10 +105,7 @@ class YuvFrame(Frame):
         )
         self.to_bgr = colour_matrices(*self.colour_space[:2], bits)[0]
         self.levels = partial(yuv_levels, *self.colour_space[:2], bits)
-        self.planes = [
-            np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
-            for plane in decoded.planes[:3]
-        ]
+        self.planes = _planes(decoded, bits)
 
     @cached_property
     def subsampled(self) -> Subsampled | None:
