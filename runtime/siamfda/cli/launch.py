@@ -1,5 +1,6 @@
 """The commands' entry points. They import nothing heavy until Ctrl-C has a tidy answer."""
 
+import gc
 import importlib
 import os
 import signal
@@ -29,8 +30,12 @@ def exiting_on_interrupt(command: str) -> Iterator[None]:
 
 
 def _launch(command: str, module: str) -> int:
+    # What imports make lives to the end, so looking through it for garbage would only slow the start.
+    gc.disable()
     with exiting_on_interrupt(command):
         main = importlib.import_module(module).main
+    gc.freeze()
+    gc.enable()
     status = main()
     for number in (signal.SIGINT, signal.SIGTERM):  # only the interpreter's exit is left
         signal.signal(number, signal.SIG_IGN)
