@@ -89,6 +89,7 @@ def recognise(state: State) -> Config:
         fade=round(float(state["fade"].mean()), 4) if "fade" in state else 0.0,
         weighted_levels=has(r"head\.(cls|loc)_weight"),
         head="joint" if has(r"head\.mix\.") else "levels",
+        pruned=usual(r"backbone\.conv_stem\.", 0, 32) < 32,
     )
 
 

@@ -9,9 +9,8 @@ import onnx
 
 from siamfda._util.files import refuse_overwriting, require_writable, write_outputs
 from siamfda._util.secrets import source_name
-from siamfda.backends.base import BACKENDS
 from siamfda.backends.loading import Request, forget_failed_builds
-from siamfda.cli.parser import Parser, require_extra
+from siamfda.cli.parser import Parser, add_backend_options, require_extra
 from siamfda.errors import BackendError, InputError
 from siamfda.graphs.forms import graph_form
 from siamfda.model import Model
@@ -65,7 +64,7 @@ def _with_int8(plan: Plan, options: argparse.Namespace) -> Plan:
 
 
 def _onnx_file(plan: Plan, name: str, precision: str) -> bytes:
-    graph, facts = graph_form(plan, name, precision), asdict(plan.geometry) | asdict(plan.settings)
+    graph, facts = graph_form(plan, name, precision), plan.geometry.stored() | asdict(plan.settings)
     onnx.helper.set_model_props(graph, {key: str(value) for key, value in facts.items()})
     return graph.SerializeToString()
 
@@ -171,14 +170,9 @@ def _parser() -> Parser:
         "--calibrate", metavar="VIDEO", help="measure INT8's ranges on this footage (default: drawn pictures)"
     )
 
-    add = parser.add_argument_group("building for a GPU").add_argument
-    add(
-        "--backend",
-        default="auto",
-        choices=("auto", *BACKENDS),
-        help="the backend that checks the plan, and whose builds it stores (default: the fastest that works)",
-    )
-    add("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if one works)")
+    group = parser.add_argument_group("building for a GPU")
+    add_backend_options(group, "the backend that checks the plan, and whose builds it stores")
+    add = group.add_argument
     add(
         "--build-plugin", action="store_true", help="build TensorRT's plugin library anew, or fail saying why"
     )

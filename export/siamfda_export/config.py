@@ -25,6 +25,8 @@ class Config:
     weighted_levels: bool = False  # SiamBAN's head: learnt level weights, and two class channels
     head: str = "levels"  # the paper's branches for each level, or one joint branch for all three
     search_size: int = 255
+    narrow_size: int = 0  # a smaller search crop on which the network is trained too, or 0 for none
+    pruned: bool = False  # whether MobileNetV4's stem and its three widest layers have fewer channels
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -52,7 +54,7 @@ class Config:
         stride = 16 if self.lite else 8
         cells = self.search_size // stride
         map_size = cells if self.head == "joint" else cells - self.template_cells + 1
-        return Geometry(127, self.search_size, stride, map_size, self.fade)
+        return Geometry(127, self.search_size, stride, map_size, self.fade, self.narrow_size)
 
     @property
     def settings(self) -> Settings:
@@ -65,4 +67,13 @@ class Config:
 
 SIAMFDA = Config()
 SIAMBAN = Config(context="none", se=False, weighted_levels=True)
-LITE = Config(backbone="mobilenetv4", width=64, tower=3, fade=0.5, head="joint", search_size=223)
+LITE = Config(
+    backbone="mobilenetv4",
+    width=64,
+    tower=3,
+    fade=0.5,
+    head="joint",
+    search_size=223,
+    narrow_size=159,
+    pruned=True,
+)

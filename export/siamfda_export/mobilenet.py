@@ -42,21 +42,22 @@ class MobileNetV4(nn.Module):
     channels = (96, 96, 128)
     taps = ((2, 1), (2, 5), (3, 1))
 
-    def __init__(self) -> None:
+    def __init__(self, pruned: bool) -> None:
         super().__init__()
-        self.conv_stem = _conv(3, 32, 3, stride=2)
-        self.bn1 = nn.BatchNorm2d(32)
+        stem, *hidden = (16, 256, 288, 256) if pruned else (32, 384, 576, 512)
+        self.conv_stem = _conv(3, stem, 3, stride=2)
+        self.bn1 = nn.BatchNorm2d(stem)
         self.blocks = nn.Sequential(
-            _plain(32, 32, 32),
+            _plain(stem, 32, 32),
             _plain(32, 96, 64),
             nn.Sequential(
                 InvertedBottleneck(64, 192, 96, start=5, mid=5, stride=2),
                 *(InvertedBottleneck(96, 192, 96, start=0, mid=3) for _ in range(4)),
-                InvertedBottleneck(96, 384, 96, start=3, mid=0),
+                InvertedBottleneck(96, hidden[0], 96, start=3, mid=0),
             ),
             nn.Sequential(
-                InvertedBottleneck(96, 576, 128, start=3, mid=3),
-                InvertedBottleneck(128, 512, 128, start=5, mid=5),
+                InvertedBottleneck(96, hidden[1], 128, start=3, mid=3),
+                InvertedBottleneck(128, hidden[2], 128, start=5, mid=5),
             ),
         )
 

@@ -221,7 +221,7 @@ class Network(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        self.backbone = MobileNetV4() if config.lite else ResNet50(config.shortcut)
+        self.backbone = MobileNetV4(config.pruned) if config.lite else ResNet50(config.shortcut)
         self.neck = Neck(config, self.backbone.channels)
         self.head = JointHead(config) if config.head == "joint" else Head(config)
         if config.fade:  # a tensor, so that every kind of checkpoint carries it

@@ -64,7 +64,9 @@ def untrained_network(config: Config, backbone: torch.nn.Module | None = None) -
 
 def make_plan(network: Network) -> Plan:
     """The samples' maps come from torch, so that checking a backend checks the export too."""
-    config = network.config
-    crops = sample_crops(config.geometry)
-    samples = Samples(*crops, *run_network(network, *crops))
-    return Plan(config.name, config.geometry, config.settings, False, export_graphs(network), samples)
+    config, geometry = network.config, network.config.geometry
+    templates, searches = sample_crops(geometry)
+    samples = Samples(templates, searches, *run_network(network, templates, searches))
+    narrow = run_network(network, templates, geometry.narrow_part(searches)) if geometry.narrow_size else []
+    graphs = export_graphs(network)
+    return Plan(config.name, geometry, config.settings, False, graphs, samples, narrow_maps=tuple(narrow))

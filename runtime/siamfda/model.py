@@ -4,6 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,10 @@ class Model:
         if not isinstance(backend, Backend):
             backend = load_best(self.plan, Request(backend, str(device), precision, threads, max_batch))
         self._backend = backend
+        # The plan's, without a narrow search crop that this backend would not run.
+        self.geometry = (
+            self.plan.geometry if backend.runs_narrow else replace(self.plan.geometry, narrow_size=0)
+        )
         self._refusal: str | None = None  # why it can no longer be used
         self._calls = 0  # in progress; the last to end frees a backend that was closed meanwhile
         self._lock = threading.RLock()
@@ -65,11 +70,16 @@ class Model:
         finally:
             self._end_call()
 
-    def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
-        """The network's maps for each window and its target's template features."""
+    def search(
+        self, windows: Sequence[Window], templates: Sequence[np.ndarray], narrow: bool = False
+    ) -> Maps:
+        """The network's maps for each window and its target's template features.
+
+        With `narrow`, the windows are resized to `geometry.narrow_size`, which must not be 0.
+        """
         self._begin_call()
         try:
-            return self._backend.search(windows, templates)
+            return (self._backend.search_narrow if narrow else self._backend.search)(windows, templates)
         finally:
             self._end_call()
 

@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ MAX_PLAN_BYTES = 4 << 30
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_CROP_SIZE = 1024
 SAMPLE_COUNT = 2
+NARROW_MAPS = ("narrow_cls", "narrow_loc")
 SMALL_GRAPH_BYTES = 32 << 20
 _BUILD_MEMBER = re.compile(r"engines/([A-Za-z0-9_-][A-Za-z0-9_.-]*)")
 
@@ -40,13 +41,37 @@ class Geometry:
     stride: int  # crop pixels between map cells
     map_size: int
     fade: float = 0.0  # how far the network expects a template to be faded outside its box
+    narrow_size: int = 0  # a smaller search crop, at the same scale, that the network also knows; or 0
 
     def __post_init__(self) -> None:
         if not 0 <= self.fade <= 1:
             raise InputError(f"fade is {self.fade}, not from 0 to 1")
         for name, value in asdict(self).items():
-            if name != "fade" and (type(value) is not int or not 1 <= value <= MAX_CROP_SIZE):
-                raise InputError(f"{name} is {value!r}, not a whole number from 1 to {MAX_CROP_SIZE}")
+            least = 0 if name == "narrow_size" else 1
+            if name != "fade" and (type(value) is not int or not least <= value <= MAX_CROP_SIZE):
+                raise InputError(f"{name} is {value!r}, not a whole number from {least} to {MAX_CROP_SIZE}")
+        # Only so do the narrow map's cells lie on those of the wide one.
+        sizes = range(self.search_size, self.template_size, -2 * self.stride)[1 : self.map_size // 2]
+        if self.narrow_size not in (0, *sizes):
+            raise InputError(
+                f"narrow_size is {self.narrow_size}; choose from {', '.join(map(str, (0, *sizes)))}"
+            )
+
+    def stored(self) -> dict[str, float]:
+        """As files hold it. One with no narrow crop reads as it always has."""
+        return {name: value for name, value in asdict(self).items() if value or name != "narrow_size"}
+
+    def narrow_part(self, crops: np.ndarray) -> np.ndarray:
+        """The narrow crops in the middle of [N, size, size, 3] search crops."""
+        margin = (self.search_size - self.narrow_size) // 2
+        return crops[:, margin:-margin, margin:-margin]
+
+    @cached_property
+    def narrow(self) -> "Geometry":
+        """That of the narrow search crop, where there is one."""
+        size = self.narrow_size or self.search_size
+        cells = self.map_size - (self.search_size - size) // self.stride
+        return replace(self, search_size=size, map_size=cells, narrow_size=0)
 
 
 class Samples(NamedTuple):
@@ -70,6 +95,7 @@ class Plan:
     builds: dict[str, bytes] = field(default_factory=dict)  # what backends built for some GPU, by key
     int8: bool = False  # a permission, like `fp16`; without it, `ranges` serve only when INT8 is named
     rules: Rules = field(default_factory=Rules)
+    narrow_maps: tuple[np.ndarray, ...] = ()  # `cls` and `loc` of the samples' narrow parts, if it has those
 
     def __post_init__(self) -> None:
         if not np.isfinite(list(self.ranges.values())).all():
@@ -84,7 +110,7 @@ class Plan:
         return {
             "format": FORMAT,
             "model": self.model,
-            "geometry": asdict(self.geometry),
+            "geometry": self.geometry.stored(),
             "settings": asdict(self.settings),
             **({"rules": changed} if (changed := self.rules.changed()) else {}),
             "fp16": self.fp16,
@@ -104,7 +130,10 @@ class Plan:
         yield "manifest.json", json.dumps(self.manifest(), indent=2).encode()
         for name, graph in self.graphs.items():
             yield f"{name}.onnx", graph
-        for name, array in self.samples._asdict().items():
+        for name, array in (
+            *self.samples._asdict().items(),
+            *zip(NARROW_MAPS, self.narrow_maps, strict=False),
+        ):
             yield f"samples/{name}.raw", array.tobytes()
         for key, build in self.builds.items():
             yield f"engines/{key}", build
@@ -165,6 +194,9 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
         raw = read(f"samples/{name}.raw", SAMPLE_COUNT * math.prod(shape) * np.dtype(dtype).itemsize)
         return np.frombuffer(raw, dtype).reshape(SAMPLE_COUNT, *shape)
 
+    def maps(cls: str, loc: str, cells: int) -> tuple[np.ndarray, np.ndarray]:
+        return array(cls, "<f4", 1, cells, cells), array(loc, "<f4", 4, cells, cells)
+
     manifest = json.loads(read("manifest.json", MAX_MANIFEST_BYTES))
     if manifest["format"] > FORMAT:
         raise PlanError(
@@ -172,7 +204,7 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
             "upgrade siamfda, or export the plan again"
         )
     geometry = Geometry(**manifest["geometry"])
-    template, search, cells = geometry.template_size, geometry.search_size, geometry.map_size
+    template, search = geometry.template_size, geometry.search_size
     builds = filter(None, map(_BUILD_MEMBER.fullmatch, archive.namelist()))
     limit = 4 * size  # generous for weights that a user zipped again, and far below a zip bomb
     return Plan(
@@ -186,9 +218,9 @@ def _read_archive(archive: zipfile.ZipFile, file: Path) -> Plan:
         samples=Samples(
             array("template", "u1", template, template, 3),
             array("search", "u1", search, search, 3),
-            array("cls", "<f4", 1, cells, cells),
-            array("loc", "<f4", 4, cells, cells),
+            *maps("cls", "loc", geometry.map_size),
         ),
+        narrow_maps=maps(*NARROW_MAPS, geometry.narrow.map_size) if geometry.narrow_size else (),
         ranges={name: (float(low), float(high)) for name, (low, high) in dict(manifest["ranges"]).items()},
         builds={member[1]: read(member[0], limit) for member in builds},
     )

@@ -70,6 +70,7 @@ class Backend(ABC):
     gpu_count = 0  # on this machine, if it runs on one
     builds: Mapping[str, bytes] = MappingProxyType({})  # what it built for this GPU, for a plan to store
     batch_sizes: tuple[int, ...] = (1,)  # those that it prepared, each of which is checked at load
+    runs_narrow = False  # whether it has `search_narrow`
 
     @abstractmethod
     def template(self, window: Window) -> np.ndarray:
@@ -78,6 +79,10 @@ class Backend(ABC):
     @abstractmethod
     def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
         """Maps for each window and its target's template features, which callers never change in place."""
+
+    def search_narrow(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
+        """The same for the narrow search crop, on a device where fewer pixels take less time."""
+        raise NotImplementedError
 
     def restart_after_fork(self) -> bool:
         """Called in a forked child, which has none of the parent's threads. False if it cannot run there."""

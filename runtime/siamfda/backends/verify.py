@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -52,11 +53,12 @@ def _reference_features(plan: Plan) -> np.ndarray:
     return features
 
 
+def _map_errors(maps: Maps, cls: np.ndarray, loc: np.ndarray) -> dict[str, float]:
+    return {"cls": relative_error(maps.cls, cls), "loc": relative_error(maps.loc, loc)}
+
+
 def _errors(backend: Backend, plan: Plan, maps: Maps, rows: np.ndarray) -> dict[str, float]:
-    errors = {
-        "cls": relative_error(maps.cls, plan.samples.cls[rows]),
-        "loc": relative_error(maps.loc, plan.samples.loc[rows]),
-    }
+    errors = _map_errors(maps, plan.samples.cls[rows], plan.samples.loc[rows])
     if maps.features is None:
         return errors
     if (backend.name, backend.device) == ("onnxruntime", "cpu"):  # the reference's own library
@@ -64,20 +66,30 @@ def _errors(backend: Backend, plan: Plan, maps: Maps, rows: np.ndarray) -> dict[
     return errors | {"features": relative_error(maps.features, _reference_features(plan)[rows])}
 
 
-def verify(backend: Backend, plan: Plan) -> float:
-    """Run the plan's samples at each batch size that the backend prepared. Returns the largest error."""
-    crops, worst = plan.samples.search, 0.0
+def _trials(backend: Backend, plan: Plan) -> Iterator[tuple[str, dict[str, float]]]:
+    """Each way in which the backend will be run, with its maps' errors."""
+    crops = plan.samples.search
     templates = [
         backend.template(Window.whole(crop)) for crop in plan.samples.template[: backend.batch_sizes[-1]]
     ]
     for batch in backend.batch_sizes:
         rows = np.arange(batch) % len(templates)
         maps = backend.search([Window.whole(crops[row]) for row in rows], [templates[row] for row in rows])
-        for name, error in _errors(backend, plan, maps, rows).items():
+        yield f"at batch {batch}", _errors(backend, plan, maps, rows)
+    if backend.runs_narrow and plan.geometry.narrow_size:
+        maps = backend.search_narrow([Window.whole(plan.geometry.narrow_part(crops)[0])], templates[:1])
+        yield "of the narrow crop", _map_errors(maps, *(expected[:1] for expected in plan.narrow_maps))
+
+
+def verify(backend: Backend, plan: Plan) -> float:
+    """Run the plan's samples at each batch size and crop size of the backend. Returns the largest error."""
+    worst = 0.0
+    for trial, errors in _trials(backend, plan):
+        for name, error in errors.items():
             tolerance = TOLERANCES[backend.precision][name]
             if error > tolerance:
                 raise MismatchError(
-                    f"{backend.name} failed its check: its {backend.precision} {name} map at batch {batch} "
+                    f"{backend.name} failed its check: its {backend.precision} {name} map {trial} "
                     f"is off by {error:.2g}, and {tolerance:g} is allowed; try another backend or precision"
                 )
             worst = max(worst, error)

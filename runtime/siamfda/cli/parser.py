@@ -38,6 +38,19 @@ def parsed_tracker_options(options: argparse.Namespace) -> TrackerOptions:
     return TrackerOptions(not options.no_recover, options.preset, threshold=options.threshold)
 
 
+def add_backend_options(group: argparse._ArgumentGroup, meaning: str) -> None:
+    """`meaning` says what the backend is to this command."""
+    group.add_argument(
+        "--backend",
+        default="auto",
+        choices=("auto", *BACKENDS),
+        help=f"{meaning} (default: the fastest that works)",
+    )
+    group.add_argument(
+        "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if one works)"
+    )
+
+
 def _score(text: str) -> float:
     with suppress(ValueError):
         if 0 <= float(text) <= 1:
@@ -62,15 +75,10 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {hide_secrets(message, self.typed)}; see {self.prog} --help\n")
 
     def add_model_options(self) -> None:
-        add = self.add_argument_group("the model").add_argument
+        group = self.add_argument_group("the model")
+        add = group.add_argument
         add("--engine", metavar="PLAN", help="a plan from fda-export (default: the bundled Lite model)")
-        add(
-            "--backend",
-            default="auto",
-            choices=("auto", *BACKENDS),
-            help="the library that runs the network (default: the fastest that works)",
-        )
-        add("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if one works)")
+        add_backend_options(group, "the library that runs the network")
         add(
             "--precision",
             default="auto",

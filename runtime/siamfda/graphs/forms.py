@@ -6,6 +6,7 @@ from siamfda.graphs.editing import fix_batch, parse
 from siamfda.graphs.features import add_features
 from siamfda.graphs.half import to_half
 from siamfda.graphs.int8 import to_int8
+from siamfda.graphs.narrowing import to_narrow
 from siamfda.graphs.standard import to_standard
 from siamfda.plan import Plan
 
@@ -17,9 +18,12 @@ def graph_form(
     batch: int | None = None,
     standard: bool = True,
     features: bool = False,
+    narrow: bool = False,
 ) -> onnx.ModelProto:
     """The template graph runs once a target, so INT8 leaves it in FP32."""
     model = parse(plan.graphs[name])
+    if narrow:
+        model = to_narrow(model, plan.geometry)
     if features and name == "search":
         add_features(model)
     if batch:

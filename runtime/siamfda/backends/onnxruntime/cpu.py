@@ -41,8 +41,13 @@ def _cached_form(plan: Plan, graph: str, int8: bool, features: bool) -> tuple[by
 
 class _Graph:
     def __init__(self, plan: Plan, graph: str, setup: Setup, threads: int) -> None:
-        self.int8 = setup.precision == "int8" and graph == "search"
-        self.size = plan.geometry.search_size if graph == "search" else plan.geometry.template_size
+        self.int8, geometry = setup.precision == "int8" and graph != "template", plan.geometry
+        sizes = {
+            "template": geometry.template_size,
+            "search": geometry.search_size,
+            "narrow": geometry.narrow_size,
+        }
+        self.size = sizes[graph]
         form, self.filters = _cached_form(plan, graph, self.int8, setup.features)
         self.session = Session(form, threads)
 
@@ -56,6 +61,7 @@ class _Graph:
 
 class Cpu(Backend):
     name = "onnxruntime"
+    runs_narrow = True
 
     def __init__(self, plan: Plan, setup: Setup) -> None:
         self.plan, self.setup, self.precision = plan, setup, setup.precision
@@ -66,7 +72,7 @@ class Cpu(Backend):
 
     def _start(self) -> None:
         self.graphs: dict[tuple[str, int], _Graph] = {}  # by name and threads, each opened at its first use
-        self.choice = ThreadChoice(self.threads)
+        self.choices = {name: ThreadChoice(self.threads) for name in ("search", "narrow")}
         self.opening = threading.Lock()
         self.pool = ThreadPoolExecutor(self.cores, "siamfda")
 
@@ -81,16 +87,22 @@ class Cpu(Backend):
         return self.graph("template", 1 if self.plan.small else self.threads).run(window)[0]
 
     def search(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
-        if len(windows) > 1 and self.window_a_core:
-            return Maps.joined(list(self.pool.map(self.graph("search", 1).run, windows, templates)))
-        return Maps.joined(list(map(self._search_one, windows, templates)))
+        return self._search("search", windows, templates)
 
-    def _search_one(self, window: Window, template: np.ndarray) -> list[np.ndarray]:
-        graph = self.graph("search", threads := self.choice.threads)
+    def search_narrow(self, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
+        return self._search("narrow", windows, templates)
+
+    def _search(self, name: str, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
+        if len(windows) > 1 and self.window_a_core:
+            return Maps.joined(list(self.pool.map(self.graph(name, 1).run, windows, templates)))
+        return Maps.joined([self._search_one(name, *pair) for pair in zip(windows, templates, strict=True)])
+
+    def _search_one(self, name: str, window: Window, template: np.ndarray) -> list[np.ndarray]:
+        graph = self.graph(name, threads := self.choices[name].threads)
         crop, began = graph.input(window), time.perf_counter()
         maps = graph.session.run(crop, template, *graph.filters)
         if self.plan.small:
-            self.choice.record(threads, time.perf_counter() - began)
+            self.choices[name].record(threads, time.perf_counter() - began)
         return maps
 
     def restart_after_fork(self) -> bool:

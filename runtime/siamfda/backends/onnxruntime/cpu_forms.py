@@ -25,14 +25,18 @@ def channel_block() -> int:
 
 
 def cpu_form(plan: Plan, graph: str, int8: bool, features: bool) -> tuple[bytes, list[np.ndarray]]:
-    """The graph, and the filters that it takes as its last inputs. Its crop is BGR bytes; in INT8, BGRA."""
-    model = graph_form(plan, graph, batch=1, standard=False, features=features)
+    """The graph, and the filters that it takes as its last inputs. Its crop is BGR bytes; in INT8, BGRA.
+
+    `graph` is "template", "search", or "narrow" for the search graph on the narrow crop.
+    """
+    name = "template" if graph == "template" else "search"
+    model = graph_form(plan, name, batch=1, standard=False, features=features, narrow=graph == "narrow")
     filters = []
     if int8:
         pad_to_four_channels(model)
         to_cpu_int8(model, plan.ranges, dot_products=cpu_features.has_int8_dot_products())
     else:
-        if graph == "search":
+        if name == "search":
             filters = list(to_blocked(model, channel_block()).values())
         take_bytes(model)
     to_standard(model)
