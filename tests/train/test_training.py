@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 import siamfda
 from siamfda_export.checkpoint import BUNDLED_WEIGHTS, load_network, read_state
 from siamfda_export.cli import main as export
-from siamfda_export.config import SIAMFDA
+from siamfda_export.config import LITE, SIAMFDA
 from siamfda_export.network import Network
 from siamfda_train import loop, setup
 from siamfda_train.cli import main
@@ -32,6 +32,7 @@ def few_extra_pairs(monkeypatch):
     """The contact sheet and the validation pairs would take longer than these runs."""
     monkeypatch.setattr(setup, "VALIDATION_BATCHES", 1)
     monkeypatch.setattr(setup, "SHEET_ROWS", 1)
+    monkeypatch.setattr(setup, "PRUNING_CROPS", 8)
 
 
 def arguments(recipe, *settings):
@@ -58,7 +59,17 @@ def test_a_new_network_trains_and_exports():
     assert read_rows(LOG)[-1]["pairs"] == "12"
     assert all(Path("run", name).stat().st_size for name in ("pairs.jpg", "curves.png"))
     assert export(["--weights", "run/weights.safetensors", "--device", "cpu"]) == 0
-    assert siamfda.Model("siamfda.plan", device="cpu").plan.geometry.fade == 0.5
+    assert load_network(Path("run/weights.safetensors")).config == LITE
+    assert siamfda.Model("siamfda.plan", device="cpu").geometry == LITE.geometry
+
+
+def test_fine_tuning_keeps_the_shape_of_earlier_weights():
+    assert (
+        main([*arguments("finetune", "schedule.pairs=2"), "--weights", str(DATA / "starter.safetensors")])
+        == 0
+    )
+    before, after = (load_network(path) for path in (DATA / "starter.safetensors", Path("run/checkpoint.pt")))
+    assert after.config == before.config
 
 
 def test_fine_tuning_changes_only_what_is_not_frozen():

@@ -1,7 +1,6 @@
 """The training loop, on one process or on those that torchrun starts."""
 
 import copy
-import itertools
 import logging
 import math
 import sys
@@ -11,13 +10,14 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, distributed, nn
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import default_collate
 from tqdm import tqdm
 
 from siamfda._util.files import replacing
 from siamfda.errors import InputError, SiamFDAError
 from siamfda_export.checkpoint import config_entry, save_weights
 from siamfda_export.network import Network
+from siamfda_train.batches import batches
 from siamfda_train.freezing import set_stage, trainable
 from siamfda_train.losses import Losses, losses
 from siamfda_train.optimizer import Optimizer
@@ -86,7 +86,9 @@ class Trainer:
         crops = (crop.permute(0, 3, 1, 2).to(half or torch.float32) for crop in (template, search))
         with torch.autocast(self.device.type, half, enabled=half is not None):
             cls, loc = model(*crops)
-        return losses(cls, loc, boxes, present, self.network.config.geometry, self.recipe.loss)
+        wide = self.network.config.geometry
+        geometry = wide if search.shape[1] == wide.search_size else wide.narrow
+        return losses(cls, loc, boxes, present, geometry, self.recipe.loss)
 
     def _stage(self, backbone_trains: bool) -> nn.Module:
         set_stage(self.network, self.schedule, backbone_trains)
@@ -130,8 +132,7 @@ class Trainer:
 
     def run(self, pairs: PairSet, validation: list[Pair], workers: int) -> None:
         position, schedule = self.position, self.schedule
-        indices = itertools.count(position.pairs + self.rank, self.processes)
-        loader = DataLoader(pairs, schedule.batch // self.processes, sampler=indices, num_workers=workers)
+        loader = batches(pairs, schedule, position.pairs, self.rank, self.processes, workers)
         tensors = zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
         averaged = [(mean, value) for mean, value in tensors if value.is_floating_point()]
         stage, model = None, self.network
@@ -174,8 +175,8 @@ class Trainer:
     def _checkpoint(self, recent: list[tuple[float, float]], validation: list[Pair]) -> None:
         mine = validation[self.rank :: self.processes]
         size = self.schedule.batch // self.processes
-        batches = (default_collate(mine[start : start + size]) for start in range(0, len(mine), size))
-        results = torch.tensor([self._losses(self.average, batch, None) for batch in batches])
+        collated = (default_collate(mine[start : start + size]) for start in range(0, len(mine), size))
+        results = torch.tensor([self._losses(self.average, batch, None) for batch in collated])
         held_out = self._mean_over_processes(*results.mean(0))
         self._require_finite(held_out[0])  # the last step may have spoilt the weights
         position = self.position

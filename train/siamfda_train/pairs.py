@@ -1,5 +1,6 @@
 """Drawing training pairs: a template, a search crop, and the target's box in that crop."""
 
+import copy
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,9 @@ from siamfda_train.views import Sprite, bounds, random_view
 
 ATTEMPTS = 200
 PLAIN_TEMPLATES = 0.08  # left unfaded, so that the graphs also serve callers who do not fade
+# In a narrow crop, most targets are near the middle, as they are in tracking. The rest lie as far out as in a
+# wide crop, so that the network learns to report a look-alike of which the crop's edge shows only a part.
+INNER_SHARE, FAR_OUT = 0.4, 0.4
 RECENT_BYTES = 100 << 20
 SAME_CATEGORY = 0.5  # how often a negative or a distractor is of the target's own kind
 
@@ -70,6 +74,7 @@ class PairSet(Dataset[Pair]):
 
     def __init__(self, sources: list[Source], settings: Pairs, geometry: Geometry, seed: int) -> None:
         self.sources, self.settings, self.geometry, self.seed = sources, settings, geometry, seed
+        self.inner_shift: float | None = None  # what most targets keep within, if not the jitter's shift
         weights = np.array([source.weight for source in sources])
         self.shares = weights / weights.sum()
         # Decoding costs as much as the rest, so backgrounds and other objects come from recent pairs.
@@ -78,6 +83,13 @@ class PairSet(Dataset[Pair]):
         for source in sources:
             for track in source.tracks:
                 self.kin[track.scene, track.category].append(track)
+
+    def narrowed(self) -> "PairSet":
+        """The same set with narrow search crops."""
+        narrow = copy.copy(self)
+        narrow.geometry = self.geometry.narrow
+        narrow.inner_shift = self.settings.search.shift * INNER_SHARE if self.geometry.narrow_size else None
+        return narrow
 
     def __getitem__(self, index: int) -> Pair:
         rng = np.random.default_rng([self.seed, index])
@@ -142,6 +154,8 @@ class PairSet(Dataset[Pair]):
             sought, jitters = load_sprite(track, int(rng.choice(partners))), (jitters[0], _mild(jitters[1]))
         elif rng.random() < settings.part:
             target = sought = random_part(rng, target, any_shape=bool(geometry.fade))
+        if self.inner_shift is not None and rng.random() > FAR_OUT:
+            jitters = jitters[0], replace(jitters[1], shift=self.inner_shift)
         positive = rng.random() >= settings.negative
         if not positive:
             sought = self._other(rng, track)

@@ -67,6 +67,7 @@ class Schedule:
     pairs: int = 20_000_000
     minutes: float = float("inf")
     batch: int = 32  # over all processes
+    narrow: float = 0.67  # the share of the batches that have narrow search crops, if the model has those
     optimizer: str = field(default="sgd", metadata={"choices": ("sgd", "adamw", "muon")})
     start_rate: float = 0.001
     peak_rate: float = 0.005

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import torch
 from torch import distributed
+from torch.utils.data import default_collate
 
 from siamfda.errors import InputError
 from siamfda.labels.layouts import find_sequences
@@ -19,12 +20,14 @@ from siamfda_export.network import Network
 from siamfda_train.datasets import Source, read_source
 from siamfda_train.loop import CHECKPOINT, SKIPPED, WEIGHTS, Trainer
 from siamfda_train.pairs import PairSet
+from siamfda_train.pruning import pruned
 from siamfda_train.recipe import Recipe
 from siamfda_train.report import LOG, SHEET_COLUMNS, write_contact_sheet
 from siamfda_train.start import new_network, trained_network
 from siamfda_train.validation import Clips, sequences_of, split, verdict
 
 SHEET_ROWS = 6
+PRUNING_CROPS = 128
 VALIDATION_BATCHES = 8
 VALIDATION_FRAMES_LITE, VALIDATION_FRAMES_RESNET = 2000, 400  # they are tracked on the CPU
 
@@ -80,13 +83,16 @@ def _check_start(recipe: Recipe, options: RunOptions) -> None:
             raise InputError(f"a new run would overwrite {path}; choose another --output, or delete it")
 
 
-def _network(recipe: Recipe, options: RunOptions) -> Network:
+def _network(recipe: Recipe, options: RunOptions, sources: list[Source]) -> Network:
     """A resumed run has its checkpoint's shape, whatever the recipe and the bundled model are today."""
     if (checkpoint := options.folder / CHECKPOINT).exists():
         return load_network(checkpoint)
-    if options.weights:
-        return trained_network(options.weights, recipe.model.fade)
-    return new_network(recipe.model, recipe.backbone)
+    model, weights = recipe.model, options.weights
+    network = trained_network(weights, model) if weights else new_network(model, recipe.backbone)
+    if not (model.pruned and network.config.lite) or network.config.pruned:
+        return network
+    pairs = PairSet(sources, recipe.pairs, network.config.geometry, recipe.seed)
+    return pruned(network, default_collate([pairs[index].search for index in range(PRUNING_CROPS)]))
 
 
 def _checksums(recipe: Recipe, options: RunOptions, sources: list[Source]) -> dict[str, int]:
@@ -149,9 +155,10 @@ def train(recipe: Recipe, options: RunOptions) -> None:
     skipped: list[str] = []
     sources = [_source(words, skipped) for words in options.data]
     splits = [split(source, cut_videos=options.validate is None) for source in sources]
-    network = _network(recipe, options)
+    sources_to_train = [training for training, _ in splits]
+    network = _network(recipe, options, sources_to_train)
     geometry = network.config.geometry
-    pairs = PairSet([training for training, _ in splits], recipe.pairs, geometry, recipe.seed)
+    pairs = PairSet(sources_to_train, recipe.pairs, geometry, recipe.seed)
     fixed = PairSet([held_out for _, held_out in splits], recipe.pairs, geometry, recipe.seed + 1)
     validation = [fixed[index] for index in range(VALIDATION_BATCHES * recipe.schedule.batch)]
 

@@ -20,7 +20,8 @@ PRIOR_SIDE = 32  # crop pixels from a target's centre to its edge
 
 
 def new_network(config: Config, backbone: str) -> Network:
-    network = Network(config)
+    """It has all of ImageNet's channels, since pruning those needs pictures."""
+    network = Network(replace(config, pruned=False))
     with torch.no_grad():
         for weight, bias, gives_sides in network.head.predictors():
             weight.mul_(0.1)
@@ -30,13 +31,12 @@ def new_network(config: Config, backbone: str) -> Network:
     return network
 
 
-def trained_network(path: Path, fade: float) -> Network:
-    """A checkpoint's network. A `fade` replaces its own, since that changes no tensor's shape."""
+def trained_network(path: Path, wanted: Config) -> Network:
+    """A checkpoint's network. It takes any `fade` and `narrow_size` of `wanted`, which change no shape."""
     trained = load_network(BUNDLED_WEIGHTS if path == Path("lite") else path)
-    if not fade:
-        return trained
-    network = Network(replace(trained.config, fade=fade))
-    network.load_state_dict(trained.state_dict() | {"fade": torch.tensor(fade)})
+    fade, narrow_size = wanted.fade or trained.config.fade, wanted.narrow_size or trained.config.narrow_size
+    network = Network(replace(trained.config, fade=fade, narrow_size=narrow_size))
+    network.load_state_dict(trained.state_dict() | ({"fade": torch.tensor(fade)} if fade else {}))
     return network
 
 
