@@ -6,29 +6,43 @@ it is a ridge regression that gives 1 for recent views of the target and 0 for i
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from siamfda.boxes import Box
 from siamfda.tracking.matching import Answer
 
-GRID = np.array([-1 / 3, 0, 1 / 3], np.float32)  # where a box is sampled, in its own widths and heights
+GRID = (-1 / 3, 0, 1 / 3)  # where a box is sampled, in its own widths and heights
+STEPS_A_CELL = 32  # to which those places are rounded
 KEPT_VIEWS, KEPT_OTHERS = 12, 40
 RIDGE = 0.1
+
+
+@cache
+def _bilinear_shares(side: int) -> np.ndarray:
+    """[steps, side]: each cell's share in a sample, for every step along a line of cells."""
+    places = np.arange((side - 1) * STEPS_A_CELL + 1) / STEPS_A_CELL
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(side)), 0).astype(np.float32)
 
 
 def describe(answer: Answer, boxes: Sequence[Box]) -> np.ndarray:
     """[boxes, 9 × channels]: the features at nine places in each box, as a vector of length 1."""
     assert answer.features is not None
     channels, side, _ = answer.features.shape
-    places = np.array([(*box.centre, box.w, box.h) for box in boxes]) - (*answer.centre, 0, 0)
-    places = (places * (answer.scale / answer.geometry.stride)).astype(np.float32)
-    lines = (places[:, :2, None] + places[:, 2:, None] * GRID + side // 2).clip(0, side - 1)
-    shares = np.maximum(1 - np.abs(lines[..., None] - np.arange(side, dtype=np.float32)), 0)  # bilinear
+    to_steps, middle = STEPS_A_CELL * answer.scale / answer.geometry.stride, side // 2 * STEPS_A_CELL
+    steps = [
+        middle + round((place - origin + share * length) * to_steps)
+        for box in boxes
+        for place, origin, length in zip(box.centre, answer.centre, box[2:], strict=True)
+        for share in GRID
+    ]
+    shares = _bilinear_shares(side).take(steps, 0, mode="clip").reshape(len(boxes), 2, len(GRID), side)
     weights = shares[:, 1, :, None, :, None] * shares[:, 0, None, :, None, :]
     samples = weights.reshape(-1, side * side) @ answer.features.reshape(channels, -1).T
-    vectors = np.nan_to_num(samples.reshape(len(boxes), -1), copy=False, posinf=0, neginf=0)
-    return vectors / (np.sqrt((vectors * vectors).sum(1, keepdims=True)) + np.float32(1e-12))
+    vectors = samples.reshape(len(boxes), -1)
+    lengths = np.sqrt((vectors * vectors).sum(1, keepdims=True))
+    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=(lengths > 0) & (lengths < np.inf))
 
 
 @dataclass
@@ -38,13 +52,13 @@ class Appearance:
     weights: np.ndarray | None = None  # fitted when they are first needed
 
     def learn(self, view: np.ndarray, others: np.ndarray) -> None:
-        self.views = np.vstack([self.views[0], self.views[1:][2 - KEPT_VIEWS :], view])
-        self.others = np.vstack([self.others, others])[-KEPT_OTHERS:]
+        self.views = np.concatenate([self.views[:1], self.views[1:][2 - KEPT_VIEWS :], view[None]])
+        self.others = np.concatenate([self.others, others])[-KEPT_OTHERS:]
         self.weights = None
 
     def likeness(self, vectors: np.ndarray) -> list[float]:
         if self.weights is None:
-            samples = np.vstack([self.views, self.others])
+            samples = np.concatenate([self.views, self.others])
             wanted = (np.arange(len(samples)) < len(self.views)).astype(np.float32)
             # The dual form, since there are far fewer samples than features.
             products = samples @ samples.T + RIDGE * np.eye(len(samples), dtype=np.float32)

@@ -36,7 +36,7 @@ def _taper(rows: int, columns: int) -> np.ndarray:
 def _edge_spectrum(thumbnail: np.ndarray) -> np.ndarray:
     rows, columns = thumbnail.shape
     padded = np.zeros((cv2.getOptimalDFTSize(rows), cv2.getOptimalDFTSize(columns)), np.float32)
-    edges = np.maximum(np.minimum(cv2.Laplacian(thumbnail, cv2.CV_32F, ksize=5), EDGE_LIMIT), -EDGE_LIMIT)
+    edges = np.maximum(np.minimum(cv2.Laplacian(thumbnail, cv2.CV_16S, ksize=5), EDGE_LIMIT), -EDGE_LIMIT)
     np.multiply(edges, _taper(rows, columns), out=padded[:rows, :columns])
     return cv2.dft(padded)
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 
 from siamfda.boxes import Box
 from siamfda.settings import Rules, Settings
-from siamfda.tracking.look_alikes import LookAlike, assign
+from siamfda.tracking.look_alikes import STRONG, LookAlike, assign
 from siamfda.tracking.matching import Answer, context_side
 from siamfda.tracking.peaks import SAME_OBJECT, Peak
 from siamfda.tracking.target import Target
 
 MOTION_WEIGHT, CROWDED_MOTION_WEIGHT = 0.2, 0.5  # of a place's surprise, beside the setting `window`
 MAX_CROWDED_SURPRISE = 3.0  # in a crowd, a peak further off than this is the other object
-STRONG = 0.7  # the share of the target's score from which a look-alike can make a crowd
 SIMILAR_AREA = 3.0  # another target that is larger or smaller by more than this factor makes no crowd
 CROWD_FRAMES = 5  # for which a crowd outlasts its last sign, since two objects in one place look like one
 MAX_MERGED_FRAMES = 20
@@ -76,7 +75,8 @@ def look(target: Target, answer: Answer, neighbours: list[Box], settings: Settin
     known = [other for other in target.look_alikes if other.established]
     # Two objects that come close lower each other's scores.
     score = min(target.usual_score, target.result.score) if target.result.found else target.usual_score
-    strong = [other for other in known if other.score > STRONG * score]
+    # A quick one may be seen only once before it touches the target, so it need not be established.
+    strong = [other for other in target.look_alikes if max(other.score, other.first_score) > STRONG * score]
     peaks = target.judge(answer, rules, always_compare=bool(known) or not target.result.found)
     area = target.motion.w * target.motion.h
     confusable = [box for box in neighbours if 1 / SIMILAR_AREA < box.w * box.h / area < SIMILAR_AREA]

@@ -12,8 +12,8 @@ from siamfda.settings import Rules, Settings
 from siamfda.tracking.camera import Camera, CameraMove
 from siamfda.tracking.choice import View, look, settle_disputes
 from siamfda.tracking.edges import LEAVING, share_in_view
+from siamfda.tracking.first_look import first_look
 from siamfda.tracking.matching import Asking, together
-from siamfda.tracking.motion import Motion
 from siamfda.tracking.recovery import Search, Turn
 from siamfda.tracking.second_look import look_around, was_there_before
 from siamfda.tracking.snapshot import Snapshot
@@ -24,11 +24,6 @@ from siamfda.tracking.target import CLEAR, Target
 AWAY = 1.0  # in target sizes: a target that is seen again further from its last place is checked first
 SNAPSHOT_EVERY = 20  # frames
 SAME_OBJECT_SHARE = 0.5  # of the smaller box: two targets that start with so much in common do not repel
-
-
-def _nearest_in_view(motion: Motion, frame: Frame) -> Box:
-    x, y = min(max(motion.position.real, 0), frame.width), min(max(motion.position.imag, 0), frame.height)
-    return Box.around(x, y, min(motion.w, frame.width), min(motion.h, frame.height))
 
 
 @dataclass
@@ -61,17 +56,16 @@ class DefaultTracking:
 
     def _shared_copy(self, frame: Frame) -> Frame:
         """Targets that start in one picture need only one copy of it."""
-        latest = next(reversed(self.targets.values()), None)
-        if latest and latest.snapshot and isinstance(frame, ArrayFrame):
-            kept = latest.snapshot.frame
-            if isinstance(kept, ArrayFrame) and np.array_equal(kept.pixels(), frame.pixels()):
-                return kept
-        return frame.kept
+        kept, latest = frame.kept, next(reversed(self.targets.values()), None)
+        earlier = latest.snapshot.frame if latest and latest.snapshot else None
+        if isinstance(kept, ArrayFrame) and isinstance(earlier, ArrayFrame):
+            return earlier if np.array_equal(earlier.pixels(), kept.pixels()) else kept
+        return kept
 
     def update(self, model: Model, frame: Frame, dropped: int) -> Asking[None]:
         if not self.targets:
             return
-        geometry, targets = model.plan.geometry, self.targets
+        geometry, targets = model.geometry, self.targets
         self.frames += 1
         move = self.camera.update(frame, 1 + min(dropped, self.rules.coasting_frames))
         for target in targets.values():
@@ -79,17 +73,18 @@ class DefaultTracking:
             for other in target.look_alikes:
                 other.motion.predict(move)
 
-        places = [(target, _nearest_in_view(target.motion, frame)) for target in targets.values()]
-        answers = yield [target.question(frame, box, geometry) for target, box in places]
+        turn = self._next_turn()
+        waiting = {key for key in self.searches if key != turn and targets[key].result.status == "lost"}
+        answers = yield from first_look(targets, waiting, frame, geometry, self.rules)
         expected = {key: t.motion.box for key, t in targets.items() if t.result.status != "lost"}
         views = {
             key: look(targets[key], answer, self._others(key, expected), self.settings, self.rules)
-            for key, answer in zip(targets, answers, strict=True)
+            for key, answer in answers.items()
         }
-        self._update_searches(views)
+        self._rule_out_look_alikes(views)
         if returning := [key for key in targets if self._returns_elsewhere(targets[key], views[key])]:
             yield from together([self._doubt(targets[key], views[key], geometry) for key in returning])
-        yield from self._look_further(frame, move, views, expected, geometry)
+        yield from self._look_further(turn, frame, move, views, expected, geometry)
         if len(views) > 1:
             settle_disputes(targets, views)
 
@@ -113,12 +108,17 @@ class DefaultTracking:
             del view.choices[0]
             target.motion.position = target.last_seen + self.camera.travel
 
-    def _update_searches(self, views: dict[int, View]) -> None:
+    def _next_turn(self) -> int | None:
+        """Bring the searches up to this frame, and return the target whose search goes on in it."""
         for key in self.searches.keys() - self.targets.keys():
             del self.searches[key]
-        for key, search in self.searches.items():
+        for search in self.searches.values():
             search.keep_up_with(self.camera.travel)
             search.frames_waited += 1
+        return max(self.searches, key=lambda key: self.searches[key].urgency, default=None)
+
+    def _rule_out_look_alikes(self, views: dict[int, View]) -> None:
+        for key, search in self.searches.items():
             views[key].choices = [
                 peak for peak in views[key].choices if not search.is_look_alike(peak, self.rules)
             ]
@@ -131,6 +131,7 @@ class DefaultTracking:
 
     def _look_further(
         self,
+        turn: int | None,
         frame: Frame,
         move: CameraMove,
         views: dict[int, View],
@@ -143,13 +144,12 @@ class DefaultTracking:
             if self._has_vanished(target, views[key], frame):
                 views[key].prove((yield from look_around(target, frame, move, travel, geometry, self.rules)))
                 return
-        if self.searches:
-            key = max(self.searches, key=lambda key: self.searches[key].urgency)
-            target, view = self.targets[key], views[key]
-            taken = self._others(key, expected) + ([expected[key]] if key in expected else [])
-            peak = yield from Turn(self.searches[key], target, frame, taken, geometry, self.rules).run()
+        if turn is not None:
+            target, view = self.targets[turn], views[turn]
+            taken = self._others(turn, expected) + ([expected[turn]] if turn in expected else [])
+            peak = yield from Turn(self.searches[turn], target, frame, taken, geometry, self.rules).run()
             # A target on trial changes over only to a match that is clearly better.
-            held = view.best.confidence if view.best and key in expected else 0
+            held = view.best.confidence if view.best and turn in expected else 0
             if peak and peak.confidence > held + self.rules.lead:
                 view.prove(peak)
 
@@ -159,7 +159,8 @@ class DefaultTracking:
         if result.status != "lost" and not target.on_trial_for:
             self.searches.pop(key, None)
         elif target.snapshot and key not in self.searches:
-            self.searches[key] = Search(target.motion.box, self.camera.travel)
+            box = target.motion.box
+            self.searches[key] = Search(box, self.camera.travel, share_in_view(box, frame) < LEAVING)
         if not result.found:
             return
         target.last_seen = target.motion.position - self.camera.travel

@@ -8,6 +8,7 @@ from siamfda.tracking.motion import Motion
 from siamfda.tracking.peaks import Peak
 
 MIN_SCORE = 0.4  # the share of the target's usual score that makes an object worth following
+STRONG = 0.7  # the share of the target's score from which a look-alike can make a crowd
 MAX_MISFIT = 0.7  # a peak that fits an object worse than this is of another
 HEAD_START = 0.15  # how much better than the target a look-alike must fit a peak to claim it
 FORGET_AFTER, FORGET_HIDDEN_AFTER = 5, 40  # frames
@@ -18,7 +19,8 @@ CLEAR_OF = 0.08  # the overlap with the target under which a new match is anothe
 @dataclass(eq=False)
 class LookAlike:
     motion: Motion
-    score: float
+    score: float  # of late
+    first_score: float  # from before it came close to the target, which lowers both their scores
     frames_unseen: int = 0
 
     @property
@@ -71,9 +73,9 @@ def follow(
 
 
 def newcomers(rivals: Sequence[Peak], target: Motion, usual_score: float, pan: complex) -> list[LookAlike]:
-    """A match that first shows overlapping the target is more likely a part of it than another object."""
+    """A weak match that first shows overlapping the target is more likely a part of it than another."""
     return [
-        LookAlike(Motion(complex(*peak.box.centre), target.w, target.h, pan), peak.score)
+        LookAlike(Motion(complex(*peak.box.centre), target.w, target.h, pan), peak.score, peak.score)
         for peak in rivals
-        if peak.score > MIN_SCORE * usual_score and peak.box.overlap(target.box) < CLEAR_OF
+        if peak.score > (MIN_SCORE if peak.box.overlap(target.box) < CLEAR_OF else STRONG) * usual_score
     ]

@@ -61,6 +61,7 @@ class Question(NamedTuple):
 
     window: Window
     template: np.ndarray
+    narrow: bool = False  # whether the window is for the narrow search crop
 
 
 class Answer(NamedTuple):
@@ -85,14 +86,23 @@ Asking = Generator[list[Question], list[Answer], Outcome]
 
 
 def ask(model: Model, questions: Sequence[Question]) -> list[Answer]:
-    geometry, count = model.plan.geometry, len(questions)
-    maps = model.search(*zip(*questions, strict=True))
+    sizes = {question.narrow for question in questions}
+    if len(sizes) == 1:
+        return _ask_one_size(model, questions)
+    answers = {size: iter(_ask_one_size(model, [q for q in questions if q.narrow == size])) for size in sizes}
+    return [next(answers[question.narrow]) for question in questions]
+
+
+def _ask_one_size(model: Model, questions: Sequence[Question]) -> list[Answer]:
+    windows, templates, (narrow, *_) = zip(*questions, strict=True)
+    geometry, count = model.plan.geometry.narrow if narrow else model.plan.geometry, len(questions)
+    maps = model.search(windows, templates, narrow)
     logits, sides = maps.cls.reshape(count, -1), maps.loc.reshape(count, 4, -1)
     with np.errstate(all="ignore"):
         scores = 1 / (1 + np.exp(-logits))
-        usable = np.isfinite(logits + np.log(sides[:, :2] + sides[:, 2:]).sum(1))
-    if not usable.all():
-        scores, sides = np.where(usable, scores, np.float32(0)), np.where(usable[:, None], sides, 1)
+        if not (math.isfinite(logits.sum() + sides.sum()) and sides.min() > 0):
+            usable = np.isfinite(logits + np.log(sides[:, :2] + sides[:, 2:]).sum(1))
+            scores, sides = np.where(usable, scores, np.float32(0)), np.where(usable[:, None], sides, 1)
     return [
         Answer(
             scores[index],
@@ -102,7 +112,7 @@ def ask(model: Model, questions: Sequence[Question]) -> list[Answer]:
             (window.left + (window.side - 1) / 2, window.top + (window.side - 1) / 2),
             geometry.search_size / window.side,
         )
-        for index, (window, _) in enumerate(questions)
+        for index, window in enumerate(windows)
     ]
 
 

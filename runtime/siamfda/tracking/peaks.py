@@ -26,12 +26,13 @@ class Peak:
 
 def find_peaks(answer: Answer, anchor: Anchor) -> list[Peak]:
     """Best first. The cells that mean one object vote on its box, each with the square of its score."""
-    scores, geometry = answer.scores, answer.geometry
-    cells = (scores > FLOOR * scores.max()).nonzero()[0]
-    rows = zip(scores[cells].tolist(), cells.tolist(), answer.sides[:, cells].T.tolist(), strict=True)
-    side, stride = geometry.map_size, geometry.stride
+    # For so few cells, floats are quicker than arrays.
+    scores, side, stride = answer.scores.tolist(), answer.geometry.map_size, answer.geometry.stride
+    floor = FLOOR * max(scores)
+    cells = sorted([(score, cell) for cell, score in enumerate(scores) if score > floor], reverse=True)
     groups: list[list[tuple[float, Box]]] = []
-    for score, cell, (left, top, right, bottom) in sorted(rows, reverse=True)[:MAX_CELLS]:
+    for score, cell in cells[:MAX_CELLS]:
+        left, top, right, bottom = answer.sides[:, cell].tolist()
         x, y = (cell % side - side // 2) * stride, (cell // side - side // 2) * stride
         box = Box(x - left, y - top, left + right, top + bottom)  # in crop pixels from the crop's centre
         for group in groups:
@@ -44,10 +45,11 @@ def find_peaks(answer: Answer, anchor: Anchor) -> list[Peak]:
 
 
 def _vote(group: list[tuple[float, Box]], answer: Answer) -> Box:
-    """The weighted mean box, in the frame. For so few cells, floats are quicker than arrays."""
+    """The weighted mean box, in the frame."""
     x = y = w = h = total = 0.0
-    for score, box in group:
+    for score, (left, top, width, height) in group:
         weight = score * score
-        x, y, w, h = x + weight * box.x, y + weight * box.y, w + weight * box.w, h + weight * box.h
-        total += weight * answer.scale
+        x, y, w, h = x + weight * left, y + weight * top, w + weight * width, h + weight * height
+        total += weight
+    total *= answer.scale
     return Box(answer.centre[0] + 0.5 + x / total, answer.centre[1] + 0.5 + y / total, w / total, h / total)

@@ -50,6 +50,7 @@ class Search:
 
     last: Box  # where it was lost
     travel: complex  # the camera's, at the latest turn
+    went_over_edge: bool  # as it was lost; where its window wanders later says nothing
     turns: int = 0
     swept: int = 0
     frames_waited: int = 0  # for a turn
@@ -102,8 +103,8 @@ class Turn:
             return None
         return (yield from self._decide(search.candidates[0], followed))
 
-    def _questions(self, boxes: list[Box], frame: Frame) -> list[Question]:
-        return [self.target.question(frame, box, self.geometry) for box in boxes]
+    def _questions(self, boxes: list[Box], frame: Frame, narrow: bool = False) -> list[Question]:
+        return [self.target.question(frame, box, self.geometry, narrow) for box in boxes]
 
     def _peaks(self, answer: Answer) -> list[Peak]:
         """Those that are worth a closer look, best first."""
@@ -117,7 +118,10 @@ class Turn:
         for answer in (yield self._questions(places, self.snapshot.without_target())):
             for peak in self._peaks(answer):
                 box = peak.box.moved(self.since_snapshot)
-                if not self.snapshot.box.holds(*peak.box.centre) and not any(o.is_at(box) for o in known):
+                if same := next((other for other in known if other.is_at(box)), None):
+                    # It scores best in the window that is centred on it, as a candidate's is.
+                    same.confidence = max(same.confidence, peak.confidence)
+                elif not self.snapshot.box.holds(*peak.box.centre):
                     known.append(Sighting(box, peak.confidence, in_snapshot=peak.box))
         known.sort(key=lambda sighting: -sighting.confidence)
         del known[MAX_KNOWN:]
@@ -144,8 +148,10 @@ class Turn:
         search, earlier = self.search, self.search.candidates
         known = [*self.taken, *(sighting.box for sighting in earlier + search.look_alikes)]
         places = [sighting.box for sighting in earlier] + self.pattern.best_places(self.frame, tile, known)
-        places += self._sweep(WINDOWS_A_FRAME - len(places))
-        found = [self._peaks(answer) for answer in (yield self._questions(places, self.frame))]
+        # A match at a known place needs only the narrow window.
+        questions = self._questions(places, self.frame, narrow=True)
+        questions += self._questions(self._sweep(WINDOWS_A_FRAME - len(places)), self.frame)
+        found = [self._peaks(answer) for answer in (yield questions)]
 
         followed = {}
         for candidate, peaks in zip(earlier, found, strict=False):
@@ -172,7 +178,7 @@ class Turn:
 
     def _bar(self) -> float:
         """A target that went over the edge is likely to be outside still, most of all at first."""
-        if share_in_view(self.target.motion.box, self.frame) >= LEAVING:
+        if not self.search.went_over_edge or share_in_view(self.target.motion.box, self.frame) >= LEAVING:
             return self.rules.far
         return self.rules.far + self.rules.lead * (2 if self.target.frames_unseen < JUST_LEFT_FRAMES else 1)
 
@@ -182,7 +188,8 @@ class Turn:
             return None
         if not best.checked:
             best.checked = True
-            yield from self._learn_look_alikes([best.box.moved(-self.since_snapshot)])
+            # A look-alike may have stayed in the scene, or have moved along with the camera.
+            yield from self._learn_look_alikes([best.box.moved(-self.since_snapshot), best.box])
         if best.turns < min(len(self.tiles), MAX_WAIT) or not self._is_open(followed[best]):
             return None
         if any(other.confidence > best.confidence - rules.lead for other in search.candidates[1:]):

@@ -55,9 +55,11 @@ class Target:
     crowded_for: int = 0  # frames yet, unless another object is seen to touch it again
     frames_merged: int = 0  # since another object was last known to touch it
 
-    def question(self, frame: Frame, box: Box, geometry: Geometry) -> Question:
-        """Where is the target in the window around `box`?"""
-        return Question(centred_window(frame, box, geometry.search_size, geometry, self.fill), self.template)
+    def question(self, frame: Frame, box: Box, geometry: Geometry, narrow: bool = False) -> Question:
+        """Where is the target in the window around `box`? With no narrow crop, `narrow` is ignored."""
+        narrow = narrow and geometry.narrow_size > 0
+        size = geometry.narrow_size if narrow else geometry.search_size
+        return Question(centred_window(frame, box, size, geometry, self.fill), self.template, narrow)
 
     def judge(self, answer: Answer, rules: Rules, always_compare: bool = False) -> list[Peak]:
         """The window's peaks, each with a confidence.
