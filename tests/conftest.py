@@ -44,17 +44,14 @@ def oracles(tmp_path_factory):
     import torch
 
     from siamfda_export.checkpoint import load_network
-    from siamfda_export.config import Config
+    from siamfda_export.config import LITE
     from siamfda_export.planning import make_plan, untrained_network
     from tests.seeded import seeded_state
 
     @cache
     def oracle(name):
         if name == "joint":
-            config = Config(
-                backbone="mobilenetv4", width=64, head="joint", tower=3, search_size=223, fade=0.5
-            )
-            plan = make_plan(network := untrained_network(config))
+            plan = make_plan(network := untrained_network(LITE))
             return Oracle(network, plan, plan.samples[:2], plan.samples[2:])
         expected, path = np.load(DATA / f"{name}_expected.npz"), DATA / "starter.safetensors"
         crops = expected if name != "starter" else np.load(DATA / "siamfda_expected.npz")

@@ -45,6 +45,11 @@ def test_a_plan_round_trips_to_the_byte():
             lambda: manifest(settings={"window": float("nan"), "penalty": 0, "rate": 0, "threshold": 0}),
             "window",
         ),
+        (
+            lambda: manifest(geometry=read_plan().geometry.stored() | {"narrow_size": 175}),
+            "narrow_size is 175",
+        ),
+        (lambda: {"samples/narrow_loc.raw": None}, "narrow_loc"),
         (lambda: manifest(ranges={"search": [0, float("inf")]}), "range"),
         (lambda: {"manifest.json": "[" * 100_000}, "damaged"),
         (lambda: {"search.onnx": None}, "search.onnx"),
@@ -98,6 +103,13 @@ def test_a_backend_that_disagrees_with_the_samples_is_not_used(spoil):
             device="cpu",
             precision="fp32",
         )
+
+
+def test_the_narrow_crop_is_checked_too():
+    plan = read_plan()
+    cls, loc = plan.narrow_maps
+    with pytest.raises(siamfda.BackendError, match="loc map of the narrow crop"):
+        siamfda.Model(replace(plan, narrow_maps=(cls, loc * 1.01)), device="cpu", precision="fp32")
 
 
 def test_a_spoilt_calibration_is_swapped_only_if_it_was_not_named(monkeypatch, caplog):

@@ -135,7 +135,7 @@ def test_against_compares_precisions_and_outlasts_a_lost_target(capfd):
 
 
 def test_against_follows_the_preset(capfd):
-    write_clip(Path("set/a.mp4"), 4)
+    write_clip(Path("set/a.mp4"), 12)
     command = "set --precision int8 --against cpu,fp32"
     assert evaluate(command, capfd) != evaluate(f"{command} --preset otb", capfd)
 

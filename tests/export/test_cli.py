@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,10 +69,11 @@ def test_a_released_checkpoint_exports_as_documented_and_keeps_int8(few_frames, 
 
 def test_the_joint_head_exports_in_every_precision(oracles, few_frames):
     from siamfda_export.checkpoint import save_weights
+    from siamfda_export.config import LITE
     from siamfda_export.planning import untrained_network
 
     # Untrained backbones magnify any rounding, so this one is the starter's.
-    network = untrained_network(oracles("joint").network.config, oracles("starter").network.backbone)
+    network = untrained_network(replace(LITE, pruned=False), oracles("starter").network.backbone)
     save_weights(network, Path("joint.safetensors"))
     assert export(["--weights", "joint.safetensors", "--fp16", "--int8", "--device", "cpu"]) == 0
     with siamfda.Model("siamfda.plan", device="cpu", precision="int8") as model:

@@ -20,7 +20,7 @@ from siamfda.backends.onnxruntime.cpu_int8 import to_cpu_int8
 from siamfda.backends.onnxruntime.session import Session
 from siamfda.backends.verify import relative_error, run_crops
 from siamfda.check import references
-from siamfda.frames.base import ArrayFrame
+from siamfda.frames.base import ArrayFrame, Window
 from siamfda.graphs import fused
 from siamfda.graphs.byte_input import pad_to_four_channels
 from siamfda.graphs.editing import Builder, attributes, constants, parse
@@ -118,6 +118,18 @@ def test_the_cpu_backend_matches_the_oracle(oracles, name):
     with siamfda.Model(oracle.plan, device="cpu") as model:
         assert bool(model.backend.graph("search", model.backend.threads).filters) == (name == "siamfda")
         assert_maps(run_crops(model.backend, *oracle.crops), oracle.maps)
+
+
+@pytest.mark.parametrize("change", [{}, {"narrow_size": 191}, {"head": "levels"}, {"context": "non-local"}])
+def test_the_narrow_graph_matches_torch(change):
+    plan = make_plan(network := untrained_network(replace(LITE, **change)))
+    templates, searches = sample_crops(plan.geometry, 3)
+    searches = plan.geometry.narrow_part(searches)
+    with siamfda.Model(plan, device="cpu") as model:
+        kept = [model.template(Window.whole(crop)) for crop in templates]
+        maps = model.search([Window.whole(crop) for crop in searches], kept, narrow=True)
+    assert_maps(maps, run_network(network, templates, searches))
+    assert maps.cls.shape[-1] == plan.geometry.narrow.map_size < plan.geometry.map_size
 
 
 def test_the_fda_product_does_not_overflow_fp16():

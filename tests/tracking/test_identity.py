@@ -33,6 +33,13 @@ def test_a_passer_by_does_not_take_the_box_along(model, target):
     assert last.found and iou(last.box, crossing(35)[target]) > 0.7
 
 
+@pytest.mark.parametrize("speed", [12, 15])
+def test_a_quick_passer_by_that_is_barely_seen_coming_does_not_take_the_box_along(model, speed):
+    paths = [(moving(step, speed, LEFT), moving(step, -speed, RIGHT)) for step in range(18)]
+    last = run(model, [picture(*boxes) for boxes in paths], LEFT)[-1]
+    assert last.found and iou(last.box, paths[-1][0]) > 0.7
+
+
 def test_targets_started_on_one_object_do_not_repel(model):
     tracker = siamfda.MultiTracker(model)
     tracker.add("whole", picture(HOME), HOME)

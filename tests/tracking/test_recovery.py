@@ -3,10 +3,14 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 
 import siamfda
 from siamfda.boxes import Box
+from siamfda.frames.base import ArrayFrame
 from siamfda.tracking.default import SNAPSHOT_EVERY
+from siamfda.tracking.matching import ask
+from siamfda.tracking.recovery import Search, Sighting, Turn
 from siamfda.tracking.second_look import WINDOWS_AROUND
 from tests.helpers import SCENE, iou
 from tests.tracking.clips import FAR, HOME, TWIN, moving, picture, run
@@ -21,7 +25,9 @@ def test_an_unseen_target_coasts_a_short_way_and_is_then_lost(model, gone):
     assert [result.status for result in results] == statuses
     assert [result.found for result in results] == [True] * 10 + [False] * 20
     assert len({result.box[2:] for result in results[10:]}) == 1
-    assert 4 < results[-1].box.x - results[9].box.x < 30
+    assert abs(results[-1].box.x - results[9].box.x) < 30
+    if not gone.any():  # elsewhere, it may follow a weak match
+        assert results[-1].box.x > results[9].box.x + 4
 
 
 @pytest.mark.parametrize(
@@ -41,6 +47,41 @@ def test_a_twin_that_stays_is_never_taken(model, twin):
     assert results[-1].found and iou(results[-1].box, FAR) > 0.7
 
 
+def outcome(work, model):
+    """Answer a search's questions, and return what it finds."""
+    try:
+        questions = next(work)
+        while True:
+            questions = work.send(ask(model, questions))
+    except StopIteration as end:
+        return end.value
+
+
+@pytest.mark.parametrize("known_before", [False, True])
+def test_a_twin_that_has_moved_along_with_the_camera_is_not_taken(model, known_before):
+    tracker = siamfda.MultiTracker(model)
+    tracker.add(0, picture(HOME, TWIN), HOME)
+    (target,), travel = tracker._state.tracking.targets.values(), 250 - 200j
+    # The search has been through the snapshot, and has missed the twin or seen it only poorly.
+    search = Search(HOME, travel, went_over_edge=False, turns=10, candidates=[Sighting(TWIN, 1.0, turns=10)])
+    search.look_alikes = [Sighting(TWIN.moved(travel), 0.6, in_snapshot=TWIN)] * known_before
+    turn = Turn(search, target, ArrayFrame(picture(TWIN)), [], model.geometry, siamfda.Rules())
+    assert outcome(turn.run(), model) is None
+    assert [known.confidence > 0.8 for known in search.look_alikes] == [True]
+
+
+def test_a_target_that_was_lost_in_view_is_not_doubted_when_the_camera_pans_on(model):
+    def panned(step, *boxes):
+        image = np.roll(SCENE.ground, -14 * min(step, 14), 1)
+        for box in boxes:
+            SCENE.draw(image, box)
+        return image
+
+    frames = [picture(HOME)] * 3 + [picture()] * 12 + [panned(step) for step in range(16)]
+    results = run(model, frames + [panned(16, FAR)] * 12, rules=siamfda.Rules(lead=0.25))
+    assert results[-1].found and iou(results[-1].box, FAR) > 0.7
+
+
 def test_two_equal_matches_stay_lost(model):
     results = run(model, [picture(HOME)] * 5 + [picture()] * 15 + [picture(FAR, TWIN)] * 20)
     assert {result.status for result in results[20:]} == {"lost"}
@@ -51,6 +92,14 @@ def test_a_reused_buffer_does_not_spoil_what_is_known_of_look_alikes(model):
     tracker.init(buffer, HOME)
     buffer[:] = picture(FAR)  # the twin has moved, and the target has gone
     assert not any(tracker.update(buffer)[0] for _ in range(30))
+
+
+def test_targets_that_start_in_one_float_tensor_share_one_copy_of_it(model):
+    tracker, image = siamfda.MultiTracker(model), torch.from_numpy(picture(HOME, FAR)) / 255
+    for name, box in enumerate((HOME, FAR)):
+        tracker.add(name, image, box)
+    first, second = (target.snapshot.frame for target in tracker._state.tracking.targets.values())
+    assert first is second
 
 
 def test_targets_share_the_frames_that_they_keep(model):
@@ -75,16 +124,17 @@ def test_lost_targets_share_one_budget_of_windows(model, monkeypatch):
     for name, box in enumerate((HOME, FAR, TWIN)):
         tracker.add(name, picture(HOME, FAR, TWIN), box)
 
-    def counted(windows, templates):
+    def counted(windows, *arguments):
         counts[-1] += len(windows)
-        return search(windows, templates)
+        return search(windows, *arguments)
 
     monkeypatch.setattr(model, "search", counted)
     for _ in range(18):
         counts.append(0)
         results = tracker.update(np.zeros_like(SCENE.ground))
     assert {result.status for result in results.values()} == {"lost"}
-    assert counts[-1] > 3 and max(counts) <= 3 + WINDOWS_AROUND
+    # In the frame in which they vanish, each has a narrow window and then a wide one.
+    assert counts[-1] > 3 and counts[0] <= 2 * 3 + WINDOWS_AROUND and max(counts[1:]) <= 3 + WINDOWS_AROUND
 
 
 def test_a_small_target_is_regained_in_a_large_frame(model):
