@@ -1,6 +1,7 @@
-"""How a plan's FP16 and INT8 forms fare on real footage, and how near FP16 comes to overflow.
+"""How a plan's low precisions fare on real footage, and how near FP16 comes to overflow.
 
-The FP16 form runs on ONNX Runtime's CPU provider. That rounds each tensor, but sums in FP32.
+The FP16 form runs on ONNX Runtime's CPU provider. That rounds each tensor, but sums in FP32. BF16 is
+simulated in the same way, with the inputs, the weights and the result of every convolution rounded.
 
 Usage: python -m benchmarks.activations SEQUENCES PLAN
 """
@@ -16,6 +17,7 @@ import siamfda
 from siamfda.backends.onnxruntime.session import Session
 from siamfda.backends.verify import relative_error
 from siamfda.frames.base import Window
+from siamfda.graphs.editing import attributes, rewrite
 from siamfda.graphs.forms import graph_form
 from siamfda.labels.layouts import find_sequences
 from siamfda.plan import GRAPHS, read_plan
@@ -49,6 +51,22 @@ def probed_half_form(plan, name):
     return Session(model.SerializeToString(), 0)
 
 
+def simulated_bf16_form(plan, name):
+    def rounded(builder, tensor, **output):
+        short = builder.add("Cast", tensor, to=onnx.TensorProto.BFLOAT16)
+        return builder.add("Cast", short, to=onnx.TensorProto.FLOAT, **output)
+
+    def replace(builder, node):
+        if node.op_type != "Conv":
+            return False
+        inputs = [rounded(builder, tensor) for tensor in node.input[:2]]
+        result = builder.add("Conv", *inputs, *node.input[2:], **attributes(node))
+        return rounded(builder, result, output=node.output[0])
+
+    rewrite(model := graph_form(plan, name, batch=1), "bf16/", replace)
+    return Session(model.SerializeToString(), 0)
+
+
 def maps_of(model, template, search):
     return model.search([Window.whole(search)], [model.template(Window.whole(template))])[:2]
 
@@ -57,7 +75,8 @@ if __name__ == "__main__":
     plan = read_plan(sys.argv[2])
     fp32, int8 = (siamfda.Model(plan, device="cpu", precision=precision) for precision in ("fp32", "int8"))
     template_graph, search_graph = (probed_half_form(plan, name) for name in GRAPHS)
-    errors, peaks = {"fp16": [], "int8": []}, []
+    bf16_template, bf16_search = (simulated_bf16_form(plan, name) for name in GRAPHS)
+    errors, peaks = {"fp16": [], "bf16": [], "int8": []}, []
     for crops in crop_pairs(Path(sys.argv[1]), plan.geometry):
         template, search = (crop.transpose(2, 0, 1)[None].astype(np.float32, order="C") for crop in crops)
         kernels, *inner = template_graph.run(template)
@@ -65,6 +84,8 @@ if __name__ == "__main__":
         peaks += [np.abs(tensor.astype(np.float32)).max() for tensor in inner + more]
         expected = maps_of(fp32, *crops)
         errors["fp16"].append(list(map(relative_error, (cls, loc), expected)))
+        bf16 = bf16_search.run(search, *bf16_template.run(template))
+        errors["bf16"].append(list(map(relative_error, bf16, expected)))
         errors["int8"].append(list(map(relative_error, maps_of(int8, *crops), expected)))
     for precision, rows in errors.items():
         cls, loc = np.max(rows, 0)

@@ -8,6 +8,7 @@ beside it, in a .txt file.
 import argparse
 import importlib.util
 import time
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ import siamfda
 from benchmarks.stock import HAS_OPENVINO, StockOpenVino
 from benchmarks.workloads import held_steady
 
-FRAMES, ROUNDS, PAPER_ROUNDS = 60, 3, 5
+TURNS, FRAMES_A_TURN, PAPER_ROUNDS = 6, 25, 5
 
 
 def load_peers(folder, threads):
@@ -40,15 +41,27 @@ def seconds_of(work, *arguments):
 
 
 def time_clip(trackers, path):
-    """Each tracker's seconds for each frame. They take turns, so that a busy machine slows all alike."""
+    """Each tracker's seconds for each frame. Turns are short, so that a busy machine slows all alike."""
     video, box = cv2.VideoCapture(str(path)), np.loadtxt(path.with_suffix(".txt"), delimiter=",")[0]
-    first, *frames = (frame for _ in range(FRAMES + 1) if (frame := video.read()[1]) is not None)
-    seconds = {name: [] for name in trackers}
-    for _ in range(ROUNDS):
+    first, seconds = video.read()[1], defaultdict(list)
+    for tracker in trackers.values():
+        tracker.init(first, box)
+    for _ in range(TURNS):
+        frames = [frame for _ in range(FRAMES_A_TURN) if (frame := video.read()[1]) is not None]
         for name, tracker in trackers.items():
-            tracker.init(first, box)
+            # The first frame of a turn meets caches that another tracker has filled.
             seconds[name] += [seconds_of(tracker.update, frame) for frame in frames][1:]
-    return f"{path.stem}, {first.shape[1]}x{first.shape[0]}", seconds
+    return f"{first.shape[1]}x{first.shape[0]}", seconds
+
+
+def time_clips(trackers, paths):
+    """The times of all clips of each frame size together, since a hard clip costs siamfda more."""
+    by_size = defaultdict(list)
+    for size, seconds in (time_clip(trackers, path) for path in paths):
+        by_size[size].append(seconds)
+    for size, clips in by_size.items():
+        pooled = {name: np.concatenate([seconds[name] for seconds in clips]) for name in trackers}
+        yield f"{size}, {len(clips)} clips", pooled
 
 
 def time_paper(threads):
@@ -71,13 +84,15 @@ def time_paper(threads):
 
 
 def report(title, seconds):
-    """The first row is siamfda by default, and each ratio is a row's median over that one's."""
-    ours = np.median(next(iter(seconds.values())))
-    rows = [
-        (name, *1000 * np.quantile(times, (0.5, 0.99)), np.median(times) / ours)
-        for name, times in seconds.items()
-    ]
-    print(tabulate(rows, (title, "median ms", "p99 ms", "ratio"), floatfmt=".2f"), end="\n\n", flush=True)
+    """The first row is siamfda by default, and each ratio is a row's time over that one's."""
+    ours, rows = next(iter(seconds.values())), []
+    for name, times in seconds.items():
+        rows.append([name])
+        for statistic in (np.median, np.mean):
+            rows[-1] += 1000 * statistic(times), statistic(times) / statistic(ours)
+        rows[-1].append(1000 * np.quantile(times, 0.99))
+    columns = (title, "median ms", "ratio", "mean ms", "ratio", "p99 ms")
+    print(tabulate(rows, columns, floatfmt=".2f"), end="\n\n", flush=True)
 
 
 def main():
@@ -101,8 +116,8 @@ def main():
             )
             trackers.setdefault(f"siamfda, {tracker.model.backend.precision}", tracker)
         trackers |= load_peers(options.peers, options.threads) if options.peers else {}
-        for clip in options.clips:
-            report(*time_clip(trackers, clip))
+        for title, seconds in time_clips(trackers, options.clips):
+            report(title, seconds)
     if options.paper:
         report(*time_paper(options.threads))
 
