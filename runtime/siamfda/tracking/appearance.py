@@ -2,6 +2,9 @@
 
 The network knows what objects in general look like. This small linear filter on its features knows this one:
 it is a ridge regression that gives 1 for recent views of the target and 0 for its surroundings and rivals.
+
+Its matrix products are stacks of small ones. BLAS would run one large product on several threads, and those
+then spin for many milliseconds on the cores that the network needs.
 """
 
 from collections.abc import Sequence
@@ -39,7 +42,7 @@ def describe(answer: Answer, boxes: Sequence[Box]) -> np.ndarray:
     ]
     shares = _bilinear_shares(side).take(steps, 0, mode="clip").reshape(len(boxes), 2, len(GRID), side)
     weights = shares[:, 1, :, None, :, None] * shares[:, 0, None, :, None, :]
-    samples = weights.reshape(-1, side * side) @ answer.features.reshape(channels, -1).T
+    samples = weights.reshape(len(boxes), -1, side * side) @ answer.features.reshape(channels, -1).T
     vectors = samples.reshape(len(boxes), -1)
     lengths = np.sqrt((vectors * vectors).sum(1, keepdims=True))
     return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=(lengths > 0) & (lengths < np.inf))
@@ -61,6 +64,6 @@ class Appearance:
             samples = np.concatenate([self.views, self.others])
             wanted = (np.arange(len(samples)) < len(self.views)).astype(np.float32)
             # The dual form, since there are far fewer samples than features.
-            products = samples @ samples.T + RIDGE * np.eye(len(samples), dtype=np.float32)
+            products = (samples[:, None] @ samples.T)[:, 0] + RIDGE * np.eye(len(samples), dtype=np.float32)
             self.weights = np.linalg.solve(products, wanted) @ samples
         return list((vectors @ self.weights).tolist())
