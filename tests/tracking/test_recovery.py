@@ -9,7 +9,7 @@ import siamfda
 from siamfda.boxes import Box
 from siamfda.frames.base import ArrayFrame
 from siamfda.tracking.default import SNAPSHOT_EVERY
-from siamfda.tracking.matching import ask
+from siamfda.tracking.matching import carry_out
 from siamfda.tracking.recovery import Search, Sighting, Turn
 from siamfda.tracking.second_look import WINDOWS_AROUND
 from tests.helpers import SCENE, iou
@@ -25,9 +25,7 @@ def test_an_unseen_target_coasts_a_short_way_and_is_then_lost(model, gone):
     assert [result.status for result in results] == statuses
     assert [result.found for result in results] == [True] * 10 + [False] * 20
     assert len({result.box[2:] for result in results[10:]}) == 1
-    assert abs(results[-1].box.x - results[9].box.x) < 30
-    if not gone.any():  # elsewhere, it may follow a weak match
-        assert results[-1].box.x > results[9].box.x + 4
+    assert 4 < results[-1].box.x - results[9].box.x < 30
 
 
 @pytest.mark.parametrize(
@@ -47,16 +45,6 @@ def test_a_twin_that_stays_is_never_taken(model, twin):
     assert results[-1].found and iou(results[-1].box, FAR) > 0.7
 
 
-def outcome(work, model):
-    """Answer a search's questions, and return what it finds."""
-    try:
-        questions = next(work)
-        while True:
-            questions = work.send(ask(model, questions))
-    except StopIteration as end:
-        return end.value
-
-
 @pytest.mark.parametrize("known_before", [False, True])
 def test_a_twin_that_has_moved_along_with_the_camera_is_not_taken(model, known_before):
     tracker = siamfda.MultiTracker(model)
@@ -66,7 +54,11 @@ def test_a_twin_that_has_moved_along_with_the_camera_is_not_taken(model, known_b
     search = Search(HOME, travel, went_over_edge=False, turns=10, candidates=[Sighting(TWIN, 1.0, turns=10)])
     search.look_alikes = [Sighting(TWIN.moved(travel), 0.6, in_snapshot=TWIN)] * known_before
     turn = Turn(search, target, ArrayFrame(picture(TWIN)), [], model.geometry, siamfda.Rules())
-    assert outcome(turn.run(), model) is None
+
+    def finds_nothing():
+        assert (yield from turn.run()) is None
+
+    carry_out(model, [finds_nothing()])
     assert [known.confidence > 0.8 for known in search.look_alikes] == [True]
 
 
