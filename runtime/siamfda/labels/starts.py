@@ -51,10 +51,11 @@ def read_starts(path: Path, frame_count: int | None = None) -> list[Start]:
         frame = None if len(entries) == 1 else entries[0].frame
         entries = [entry._replace(name="1") for entry in (entries[0]._replace(frame=frame), *entries[1:])]
     several_frames = len({entry.frame for entry in entries}) > 1
+    needs_names = several_frames or any(entry.name for entry in entries)
     for entry in entries:
         if several_frames and entry.frame is None:
             raise InputError(f"{labels.place(entry)}: the frame is empty; give its number, from 0")
-        if not entry.name and (several_frames or any(other.name for other in entries)):
+        if needs_names and not entry.name:
             raise InputError(f"{labels.place(entry)}: the name is empty; name the target in a column, name")
     return _starts(labels, entries)
 
