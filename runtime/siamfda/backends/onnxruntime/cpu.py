@@ -93,9 +93,12 @@ class Cpu(Backend):
         return self._search("narrow", windows, templates)
 
     def _search(self, name: str, windows: Sequence[Window], templates: Sequence[np.ndarray]) -> Maps:
-        if len(windows) > 1 and self.window_a_core:
-            return Maps.joined(list(self.pool.map(self.graph(name, 1).run, windows, templates)))
-        return Maps.joined([self._search_one(name, *pair) for pair in zip(windows, templates, strict=True)])
+        pairs, maps = list(zip(windows, templates, strict=True)), []
+        if len(pairs) > 1 and self.window_a_core:
+            # A single window that is left over would keep all the other cores waiting.
+            count = len(pairs) - (len(pairs) % self.cores == 1)
+            maps = list(self.pool.map(self.graph(name, 1).run, windows[:count], templates[:count]))
+        return Maps.joined(maps + [self._search_one(name, *pair) for pair in pairs[len(maps) :]])
 
     def _search_one(self, name: str, window: Window, template: np.ndarray) -> list[np.ndarray]:
         graph = self.graph(name, threads := self.choices[name].threads)
