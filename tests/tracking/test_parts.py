@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from siamfda.boxes import Box
 from siamfda.frames.base import ArrayFrame
 from siamfda.plan import Geometry
+from siamfda.settings import Rules
 from siamfda.tracking.anchor import Anchor
 from siamfda.tracking.appearance import Appearance, describe
 from siamfda.tracking.camera import Camera, CameraMove
@@ -16,8 +17,9 @@ from siamfda.tracking.edges import completed, part_in_view
 from siamfda.tracking.matching import Answer, cell_offsets
 from siamfda.tracking.motion import Motion
 from siamfda.tracking.peaks import find_peaks
-from siamfda.tracking.proposals import Pattern, tile_centres
+from siamfda.tracking.proposals import Pattern, squared_differences, tile_centres
 from siamfda.tracking.snapshot import Snapshot
+from siamfda.tracking.target import Target
 from tests.helpers import SCENE
 
 GEOMETRY = Geometry(127, 223, 16, 13)
@@ -125,3 +127,22 @@ def test_some_tile_proposes_the_target_wherever_it_is(x, y, size):
     wanted = Box(x, y, size, 3 * size // 4)
     nearest = tile_centres(there, pattern.spacing, complex(*wanted.centre))[0]
     assert pattern.best_places(there, nearest, [])[0].overlap(wanted) > 0.5
+
+
+@given(st.integers(3, 64), st.integers(3, 16), st.integers(0, 40), st.integers(0, 40), st.booleans())
+def test_squared_differences_are_opencvs(long, short, more_rows, more_columns, upright):
+    rows, columns = (long, short) if upright else (short, long)
+    pattern = SCENE.ground[100 : 100 + rows, 200 : 200 + columns]
+    picture = SCENE.ground[90 : 90 + rows + more_rows, 190 : 190 + columns + more_columns]
+    expected = cv2.matchTemplate(picture, pattern, cv2.TM_SQDIFF)
+    np.testing.assert_allclose(squared_differences(picture, pattern), expected, atol=0.05 * pattern.size)
+
+
+@pytest.mark.parametrize(
+    ("score", "likeness", "kept"), [(0.45, 2, 1), (0.45, 0.4, 0), (0.38, 2, 0), (0.9, 0.4, 1)]
+)
+def test_likeness_lifts_a_match_over_a_bar_by_a_quarter_at_most(monkeypatch, score, likeness, kept):
+    target = Target(None, None, (0, 0, 0), None, None, 10, appearance=Appearance(None, None))
+    monkeypatch.setattr(Appearance, "likeness", lambda *_: [likeness])
+    seen = answer({84: (score, (-30, -30, 30, 30))}, np.ones((32, 13, 13), "f"))
+    assert len(target.matches_above(0.5, seen, Rules())) == kept

@@ -34,6 +34,17 @@ def _small_picture(frame: Frame, centre: complex, columns: int, rows: int, step:
     return cv2.resize(fine, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
+def squared_differences(picture: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+    """As `cv2.matchTemplate` gives them, but several times as fast for a pattern of a few pixels."""
+    tall, wide = pattern.shape[:2]
+    planes, pattern = [plane.astype(np.float32) for plane in cv2.split(picture)], pattern.astype(np.float32)
+    squares = planes[0] ** 2 + planes[1] ** 2 + planes[2] ** 2
+    total = cv2.boxFilter(squares, -1, (wide, tall), anchor=(0, 0), normalize=False) + (pattern**2).sum()
+    for channel, plane in enumerate(planes):
+        total -= cv2.filter2D(plane, -1, 2 * pattern[..., channel], anchor=(0, 0))
+    return total[: picture.shape[0] - tall + 1, : picture.shape[1] - wide + 1].copy()
+
+
 class Pattern:
     """The target's pixels in its snapshot, scaled down. Matching them costs far less than the network."""
 
@@ -51,7 +62,7 @@ class Pattern:
         columns = min(math.ceil(frame.width / self.step) + wide, TILE_SIZE)
         rows = min(math.ceil(frame.height / self.step) + tall, TILE_SIZE)
         tile = _small_picture(frame, centre, columns, rows, self.step)
-        differences = cv2.matchTemplate(tile, self.pixels, cv2.TM_SQDIFF)
+        differences = squared_differences(tile, self.pixels)
         first = centre - self.step * complex(columns - wide, rows - tall) / 2  # the first cell's place
 
         def leave_out(box: Box) -> None:

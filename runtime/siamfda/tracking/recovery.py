@@ -108,9 +108,8 @@ class Turn:
 
     def _peaks(self, answer: Answer) -> list[Peak]:
         """Those that are worth a closer look, best first."""
-        peaks = self.target.judge(answer, self.rules, always_compare=True)
-        good = [peak for peak in peaks if peak.confidence > GLIMPSE * self.rules.far]
-        return sorted(good, key=lambda peak: -peak.confidence)
+        peaks = self.target.matches_above(GLIMPSE * self.rules.far, answer, self.rules)
+        return sorted(peaks, key=lambda peak: -peak.confidence)
 
     def _learn_look_alikes(self, places: list[Box]) -> Asking[None]:
         """From windows of the snapshot."""

@@ -34,7 +34,7 @@ def look_around(
     peaks = [
         peak
         for answer in answers
-        for peak in target.judge(answer, rules, always_compare=True)
+        for peak in target.matches_above(rules.far - rules.lead, answer, rules)
         if not any(other.motion.box.overlap(peak.box) > APART for other in target.look_alikes)
     ]
     best = max(peaks, key=lambda peak: peak.confidence, default=None)
@@ -56,8 +56,5 @@ def was_there_before(
         return False
     place = peak.box.moved(target.snapshot.travel - travel)
     (answer,) = yield [target.question(target.snapshot.without_target(), place, geometry)]
-    return any(
-        earlier.confidence > max(peak.confidence - 2 * rules.lead, rules.resume)
-        and Motion.at(place).distance(earlier.box) < SAME_PLACE
-        for earlier in target.judge(answer, rules, always_compare=True)
-    )
+    matches = target.matches_above(max(peak.confidence - 2 * rules.lead, rules.resume), answer, rules)
+    return any(Motion.at(place).distance(earlier.box) < SAME_PLACE for earlier in matches)

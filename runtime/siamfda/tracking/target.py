@@ -79,6 +79,14 @@ class Target:
                 peak.confidence = min(peak.evidence, MAX_GAIN * peak.confidence)
         return peaks
 
+    def matches_above(self, confidence: float, answer: Answer, rules: Rules) -> list[Peak]:
+        """The peaks with more than this confidence, once each has been compared with the target's looks."""
+        # Most windows of a search show nothing, and their flat maps would take the longest to judge.
+        if MAX_GAIN * float(answer.scores.max()) < confidence * self.usual_score:
+            return []
+        peaks = self.judge(answer, rules, always_compare=True)
+        return [peak for peak in peaks if peak.confidence > confidence]
+
     def learn_appearance(self, answer: Answer, box: Box, rivals: Sequence[Peak], rules: Rules) -> None:
         if answer.features is None:
             return
