@@ -50,7 +50,7 @@ class Rules:
     far: float = _rule(0.72, 0.5, 0.95)  # the same, for a match outside the target's own window
     overrule: float = _rule(0.8, 0.6, 1.0)  # the same, where a look-alike was expected
     lead: float = _rule(0.1, 0.02, 0.25)  # in confidence, that a far match needs over every other
-    narrow: float = _rule(0.75, 0.5, 1.0)  # the share of the usual score that spares the wide window
+    narrow: float = _rule(0.75, 0.5, 1.0)  # the share of the last score that spares the wide window
     memory: float = _rule(0.02, 0.01, 0.2)  # the newest frame's weight in what is usual
     appearance: float = _rule(0.55, 0.0, 0.8)  # the learnt filter's share of a confidence, beside the score
     template: float = _rule(0.3, 0.0, 0.6)  # the share of recent templates, beside the first

@@ -24,7 +24,7 @@ FAR_SURPRISE = 5.0  # at which a match counts as far from its expected place
 REPORTED_RATE, CROWDED_RATE = 3.3, 0.15  # factors on the rate at which a size follows the matches'
 RESTING_SPEED = 0.01  # in target sizes a frame
 AT_REST = 0.6  # the overlap with its resting place above which a match may be of an unmoved target
-TRY_RESTING_EVERY, LEARN_APPEARANCE_EVERY, LEARN_TEMPLATE_EVERY = 4, 4, 8  # frames
+TRY_RESTING_EVERY, LEARN_APPEARANCE_EVERY, LEARN_TEMPLATE_EVERY = 4, 4, 16  # frames
 
 
 @dataclass

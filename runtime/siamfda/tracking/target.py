@@ -25,7 +25,7 @@ from siamfda.tracking.stillness import Rest
 CLEAR = 0.8  # the share of the usual score above which a lone peak needs no second opinion
 MAX_GAIN = 1.25  # the factor by which likeness can raise the confidence in a score
 SURROUNDINGS = 8  # places around the target that the appearance filter learns to reject
-TEMPLATE_MEMORY = 0.3  # the newest template's weight among the recent ones
+TEMPLATE_MEMORY = 0.5  # the newest template's weight among the recent ones
 
 
 @dataclass(eq=False)
@@ -39,6 +39,7 @@ class Target:
     anchor: Anchor = field(default_factory=Anchor)
     usual_score: float = 1.0
     usual_likeness: float = 0.85
+    checked_edge: float = 0.0  # a score at the narrow window's edge that the wide one found harmless
     appearance: Appearance | None = None
     look_alikes: list[LookAlike] = field(default_factory=list)
     companions: list[int] = field(default_factory=list)  # targets that were started on the same object
